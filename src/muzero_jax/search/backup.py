@@ -1,0 +1,73 @@
+"""The last step of a simulation: carry the leaf's value up to the root."""
+
+from collections.abc import Callable
+from typing import Any
+
+import jax.numpy as jnp
+from jax import Array, lax
+
+from muzero_jax.search.table import NO_NODE, Record, put, read, take, write
+from muzero_jax.search.tree import CompactTree
+
+Backup = Callable[[Array, Array, Array], tuple[Array, Array]]
+"""`(value, visits, sample) -> (new value, what to pass up)`, element by element.
+
+`sample` is what the child passed up, with the edge's reward and discount applied.
+"""
+
+
+def mean_backup(value: Array, visits: Array, sample: Array) -> tuple[Array, Array]:
+    return (value * visits + sample) / (visits + 1), sample
+
+
+def back_up(tree: CompactTree, row: Array, leaf: Array, answer: Record, backup: Backup, was_pending: bool) -> CompactTree:
+    """Stores the model's `answer` in `leaf`, and updates its path. Takes one tree's index or all."""
+
+    def visited(record: Record, value: Array) -> tuple[Array, ...]:
+        q = record.reward + record.discount * value
+        return value, record.pending - int(was_pending), record.visits + 1, q
+
+    def climb(carry: Any) -> Any:
+        nodes, node, (value, pending, visits, q), passed, low, high = carry
+        # Writing before any read keeps XLA from copying the table at each level.
+        nodes = write(nodes, row, node, value=value, pending=pending, visits=visits, q=q)
+        own = read(nodes, row, jnp.maximum(node, 0))
+        parent = read(nodes, row, jnp.maximum(own.parent, 0))
+        value, passed = backup(parent.value, parent.visits, own.reward + own.discount * passed)
+        low = jnp.where((node > 0) & (q < low), q, low)
+        high = jnp.where((node > 0) & (q > high), q, high)
+        return nodes, own.parent, visited(parent, value), passed, low, high
+
+    # A skipped simulation writes to the root, and must leave its value as it is.
+    node = jnp.maximum(leaf, 0)
+    nodes = write(
+        tree.nodes,
+        row,
+        node,
+        reward=answer.reward,
+        discount=answer.discount,
+        raw_value=jnp.where(leaf > 0, answer.raw_value, take(tree.root_value, row)),
+        num_children=answer.num_children,
+    )
+    low, high = jnp.unstack(take(tree.q_bounds, row), axis=-1)
+    start = (nodes, leaf, visited(read(nodes, row, node), answer.raw_value), answer.raw_value, low, high)
+    nodes, *_, low, high = lax.while_loop(_climbing, climb, start)
+    return tree.replace(nodes=nodes, q_bounds=put(tree.q_bounds, (row,), jnp.stack([low, high], axis=-1)))
+
+
+def mark_pending(tree: CompactTree, row: Array, leaf: Array) -> CompactTree:
+    """Notes along the path to `leaf` that a simulation awaits the model."""
+
+    def arrive(nodes: Array, node: Array) -> tuple[Array, Array, Array]:
+        return nodes, node, read(nodes, row, jnp.maximum(node, 0)).pending + 1
+
+    def climb(carry: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
+        nodes, node, pending = carry
+        nodes = write(nodes, row, node, pending=pending)
+        return arrive(nodes, read(nodes, row, jnp.maximum(node, 0)).parent)
+
+    return tree.replace(nodes=lax.while_loop(_climbing, climb, arrive(tree.nodes, leaf))[0])
+
+
+def _climbing(carry: tuple[Any, ...]) -> Array:
+    return jnp.any(carry[1] != NO_NODE)

@@ -1,0 +1,225 @@
+"""The one search loop, and the parts that can be swapped in it."""
+
+import dataclasses
+import functools
+import itertools
+import operator
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import mctx
+from jax import Array, lax
+
+from muzero_jax.search import reuse
+from muzero_jax.search.backup import Backup, mean_backup
+from muzero_jax.search.choices import Choice, by_visits
+from muzero_jax.search.lots import draw_lots
+from muzero_jax.search.forms import Form, default_form, map_trees
+from muzero_jax.search.halving import SequentialHalving
+from muzero_jax.search.noise import RootNoise, mask_logits, no_noise
+from muzero_jax.search.planting import Layout, check_root, every_candidate, plant
+from muzero_jax.search.rules import Rule, is_compact
+from muzero_jax.search.simulation import Simulations
+from muzero_jax.search.table import take, take_row
+from muzero_jax.search.tree import CompactTree, by_action, root_children
+from muzero_jax.search.views import Viewer
+
+
+@dataclasses.dataclass(frozen=True)
+class Search:
+    """A search put together from parts. Call it like one of mctx's policies."""
+
+    root_rule: Rule
+    interior_rule: Rule
+    choice: Choice = by_visits()
+    noise: RootNoise = no_noise
+    backup: Backup = mean_backup
+    max_depth: int | Array | None = None
+    leaves: int = 1  # per tree and model call, kept apart by virtual loss
+    outcomes: int = 0  # chance outcomes that the model numbers after the actions
+    form: Form | None = None  # by default, the one that suits the back end
+
+    def __post_init__(self) -> None:
+        check_positive("leaves", self.leaves)
+        if self.max_depth is not None and not isinstance(self.max_depth, Array):
+            check_positive("max_depth", self.max_depth)
+        if self.form not in (None, "serial", "batched"):
+            raise ValueError(f"form must be 'serial' or 'batched', not {self.form!r}")
+        if self.leaves > 1 and self._halving:
+            raise ValueError("sequential halving batches its leaves with waves=True, not leaves")
+
+    def replace(self, **changes: Any) -> "Search":
+        return dataclasses.replace(self, **changes)
+
+    def __call__(
+        self,
+        params: Any,
+        rng_key: Array,
+        root: mctx.RootFnOutput,
+        recurrent_fn: mctx.RecurrentFn,
+        num_simulations: int,
+        invalid_actions: Array | None = None,
+        loop_fn: mctx.LoopFn = lax.fori_loop,
+    ) -> mctx.PolicyOutput:
+        num_simulations = check_positive("num_simulations", num_simulations)
+        invalid = check_root(root, invalid_actions)
+        # The keys that mctx uses for the same purposes, so that both draw the same numbers.
+        if self._halving:
+            choice_key, (search_key, noise_key) = rng_key, jax.random.split(rng_key)
+        else:
+            choice_key, noise_key, search_key = jax.random.split(rng_key, 3)
+        layout = self._layout(invalid.shape[-1], num_simulations, single_use=True)
+        tree = self._plant(noise_key, root, invalid, layout)
+        tree = self._grow(params, search_key, tree, recurrent_fn, num_simulations, loop_fn)
+        return self.decide(choice_key, tree)
+
+    def start(
+        self, rng_key: Array, root: mctx.RootFnOutput, capacity: int, invalid_actions: Array | None = None
+    ) -> CompactTree:
+        """A tree with room for `capacity` simulations, to `grow` and to `advance`."""
+        invalid = check_root(root, invalid_actions)
+        layout = self._layout(invalid.shape[-1], check_positive("capacity", capacity))
+        return self._plant(rng_key, root, invalid, layout)
+
+    def grow(
+        self,
+        params: Any,
+        rng_key: Array,
+        tree: CompactTree,
+        recurrent_fn: mctx.RecurrentFn,
+        num_simulations: int | Array,
+    ) -> CompactTree:
+        """Runs more simulations, as many as `tree.room` allows. Their number may be traced."""
+        if not isinstance(num_simulations, Array):
+            num_simulations = check_positive("num_simulations", num_simulations)
+        self._check_reusable(tree)
+        visits, _ = jax.vmap(root_children)(tree)
+        tree = tree.replace(candidates=tree.candidates._replace(earlier_visits=visits))
+        return self._grow(params, rng_key, tree, recurrent_fn, num_simulations, lax.fori_loop)
+
+    def advance(
+        self,
+        rng_key: Array,
+        tree: CompactTree,
+        moves: Array,
+        root: mctx.RootFnOutput,
+        invalid_actions: Array | None = None,
+    ) -> CompactTree:
+        """The tree for `root`, which `moves` (`[B]` or `[B, M]`) led to, with what is known of it."""
+        invalid = check_root(root, invalid_actions)
+        layout = self._check_reusable(tree)
+        if jnp.ndim(moves) not in (1, 2) or len(moves) != len(tree.size):
+            raise ValueError(f"moves must have shape [{len(tree.size)}] or [{len(tree.size)}, M], not {jnp.shape(moves)}")
+        moves = jnp.asarray(moves).reshape(len(moves), -1)
+        kept, children = jax.vmap(reuse.subtree)(tree, moves, ~invalid)
+        return jax.vmap(reuse.graft)(self._plant(rng_key, root, invalid, layout, children), kept)
+
+    def decide(self, rng_key: Array, tree: CompactTree) -> mctx.PolicyOutput:
+        """The move and the policy target. They are -1 and NaN where `tree.finite` is False."""
+
+        # Lots are drawn again here, for the actions that were not candidates too.
+        lots = draw_lots(rng_key, (len(tree.size), tree.num_actions))
+        children = jax.vmap(by_action)(tree, tree.candidates.child)
+        earlier_visits = jax.vmap(by_action)(tree, tree.candidates.earlier_visits)
+
+        def choose(row: Array, _: Form) -> tuple[Array, Array, Array]:
+            logits = take(tree.logits, row, row * 0)[: tree.num_actions]
+            every = every_candidate(
+                logits, *take_row((tree.root_invalid_actions, lots, tree.root_noise, children), row)
+            )._replace(earlier_visits=take(earlier_visits, row))
+            done = take(tree.size, row) - 1
+            root = Viewer(tree, row, lambda _: jax.random.fold_in(rng_key, row)).root(every, done, done)
+            action, weights = self.choice(root)
+            finite = take(tree.finite, row) & jnp.isfinite(root.value + jnp.sum(root.q + root.prior))
+            return *flagged(action, weights, finite), finite
+
+        action, weights, finite = map_trees(choose, tree.rows, self.form or default_form())
+        return mctx.PolicyOutput(action=action, action_weights=weights, search_tree=tree.replace(finite=finite))
+
+    @property
+    def _halving(self) -> SequentialHalving | None:
+        return self.root_rule if isinstance(self.root_rule, SequentialHalving) else None
+
+    def _layout(self, num_actions: int, capacity: int, single_use: bool = False) -> Layout:
+        root_actions = child_visits = capacity
+        halving = self._halving
+        if halving and single_use:
+            root_actions = halving.max_considered
+            child_visits = int(halving.schedule(num_actions, capacity).max()) + 1
+        elif halving:
+            root_actions = capacity + halving.max_considered
+        if not is_compact(halving.qtransform if halving else self.root_rule):
+            root_actions = num_actions
+        if root_actions + 1 >= num_actions:  # one more entry would stand for the others
+            root_actions = num_actions
+        slots = num_actions + self.outcomes
+        if is_compact(self.interior_rule):
+            # A child's first visit adds no grandchild; two more slots show the untried actions.
+            slots = min(slots, child_visits + 1)
+        return Layout(capacity, root_actions, slots, self.outcomes)
+
+    def _check_reusable(self, tree: CompactTree) -> Layout:
+        layout = self._layout(tree.num_actions, tree.num_simulations)
+        if tree.slots.shape[-1] != layout.slots or tree.candidates.action.shape[-1] < layout.candidates:
+            raise ValueError("this tree cannot be reused: make one with this search's `start`")
+        return layout
+
+    def _plant(
+        self, key: Array, root: mctx.RootFnOutput, invalid: Array, layout: Layout, children: Array | None = None
+    ) -> CompactTree:
+        root = lax.stop_gradient(jax.tree.map(jnp.asarray, root))
+        logits, noise = self.noise(key, root.prior_logits, ~invalid)
+        root = root.replace(prior_logits=mask_logits(logits, ~invalid))
+        return plant(key, root, invalid, noise, layout, self.form or default_form(), children)
+
+    def _grow(
+        self,
+        params: Any,
+        key: Array,
+        tree: CompactTree,
+        recurrent_fn: mctx.RecurrentFn,
+        budget: int | Array,
+        loop_fn: mctx.LoopFn,
+    ) -> CompactTree:
+        form = self.form or default_form()
+        simulations = Simulations(
+            self.root_rule, self.interior_rule, self.backup, self.max_depth, budget, key, form
+        )
+
+        def call_model(state: tuple[CompactTree, Array, Array], width: int) -> tuple[CompactTree, Array, Array]:
+            tree, chain, done = state
+            chain, _, model_key = jax.random.split(chain, 3)
+            model = functools.partial(recurrent_fn, params, model_key)
+            if width == 1:
+                return simulations.one_leaf(tree, done, model), chain, done + 1
+            lanes = done + jnp.arange(width, dtype=jnp.int32)
+            return simulations.many_leaves(tree, lanes, model), chain, done + width
+
+        state = (tree, key, jnp.int32(0))
+        for width, calls in self._calls(tree.num_actions, budget):
+            state = loop_fn(0, calls, lambda _, state, width=width: call_model(state, width), state)
+        return state[0]
+
+    def _calls(self, num_actions: int, budget: int | Array) -> list[tuple[int, int | Array]]:
+        """Runs of model calls, as (leaves per call, calls)."""
+        if self._halving and self._halving.waves:
+            rounds = self._halving.rounds(num_actions, budget)
+            return [(width, len(list(run))) for width, run in itertools.groupby(rounds)]
+        return [(self.leaves, -(-budget // self.leaves))]
+
+
+def flagged(action: Array, weights: Array, finite: Array) -> tuple[Array, Array]:
+    """One root's move and target, or -1 and NaN if its search met a non-finite number."""
+    action, weights = action.astype(jnp.int32), weights.astype(jnp.float32)
+    return jnp.where(finite, action, -1), jnp.where(finite, weights, jnp.nan)
+
+
+def check_positive(name: str, count: Any) -> int:
+    try:
+        number = operator.index(count)
+    except TypeError:
+        raise TypeError(f"{name} must be a Python int (static under jit), not {count!r}") from None
+    if number < 1:
+        raise ValueError(f"{name} must be at least 1, not {number}")
+    return number

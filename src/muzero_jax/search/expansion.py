@@ -1,0 +1,150 @@
+"""The second step of a simulation: give the chosen edge a node, and store what the model says."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import chex
+import jax
+import jax.numpy as jnp
+import mctx
+from jax import Array, lax
+
+from muzero_jax.search.descent import Edge
+from muzero_jax.search.extremes import argmax, highest
+from muzero_jax.search.noise import LOWEST
+from muzero_jax.search.table import NO_NODE, TERMINAL, pack, put, read, take, write
+from muzero_jax.search.tree import CompactTree
+
+
+@chex.dataclass(frozen=True)
+class RulesOutput(mctx.RecurrentFnOutput):  # type: ignore[misc]
+    """What a model that knows the rules can return in place of `mctx.RecurrentFnOutput`."""
+
+    legal: Array  # [B, A] other actions are never tried, at any depth
+    terminal: Array  # [B] such a node is never expanded
+
+
+class Opening(NamedTuple):
+    """The action of an edge, and what taking it leaves of the parent's untried actions."""
+
+    action: Array
+    logit: Array
+    next_logit: Array
+    rest_logit: Array
+
+
+def open_edge(tree: CompactTree, row: Array, edge: Edge, compact: bool) -> Opening:
+    """Finds one tree's action: the root's candidate, the child's own, or the next by prior."""
+    zero = jnp.zeros_like(edge.score)
+    action = read(tree.nodes, row, edge.child).action if compact else edge.slot
+    action = jnp.where(edge.parent == 0, take(tree.candidates.action, row, edge.root_slot), action)
+    known = Opening(jnp.maximum(action, 0), zero, zero, zero)
+    if not compact:
+        return known
+    return lax.cond(  # type: ignore[no-any-return]
+        (edge.parent == 0) | (edge.child > 0),
+        lambda: known,
+        lambda: _next_by_prior(tree, row, edge),
+    )
+
+
+def _next_by_prior(tree: CompactTree, row: Array, edge: Edge) -> Opening:
+    logits = take(tree.logits, row, edge.parent)
+    parent = read(tree.nodes, row, edge.parent)
+    last_child = take(tree.slots, row, edge.parent, jnp.maximum(edge.slot - 1, 0))
+    last_action = read(tree.nodes, row, last_child.astype(jnp.int32)).action
+    index = jnp.arange(len(logits), dtype=jnp.int32)
+    is_first = parent.num_children == 0
+    last = take(logits, last_action)
+    tried = ~is_first & ((logits > last) | ((logits == last) & (index <= last_action)))
+    untried = jnp.where(tried, -jnp.inf, logits)
+    action, best = argmax(untried)
+    others = jnp.where(index == action, -jnp.inf, untried)
+    runner_up = highest(others)
+    # Masses are relative to the runner-up, so that they keep their precision however small.
+    mass = jnp.sum(jnp.exp(others - jnp.maximum(runner_up, LOWEST)))
+    gap = runner_up - jnp.maximum(best, LOWEST)
+    logit = jnp.where(is_first, -jnp.log(1 + jnp.exp(gap) * mass), parent.next_logit)
+    logit = jnp.where((best < jnp.inf) & ~jnp.isnan(mass), logit, jnp.nan)
+    return Opening(action, logit, logit + gap, logit + gap + jnp.log(jnp.maximum(mass - 1, 0)))
+
+
+def claim(tree: CompactTree, row: Array, edge: Edge, opening: Opening, leaf: Array) -> CompactTree:
+    """Links `leaf` to its edge, if that is new. Takes one tree's index or all."""
+    # Writes that are not wanted go to parts of the root that nothing reads.
+    is_new = (leaf > 0) & (edge.child == 0)
+    parent = jnp.where(is_new, edge.parent, 0)
+    nodes = write(
+        tree.nodes,
+        row,
+        jnp.where(is_new, leaf, 0),
+        logit=opening.logit,
+        prior=jnp.exp(opening.logit),
+        parent=jnp.where(is_new, edge.parent, NO_NODE),
+        action=opening.action,
+    )
+    nodes = write(
+        nodes,
+        row,
+        parent,
+        num_children=edge.slot + 1,
+        next_logit=opening.next_logit,
+        next_prior=jnp.exp(opening.next_logit),
+        rest_logit=opening.rest_logit,
+        rest_prior=jnp.exp(opening.rest_logit),
+    )
+    first_step = jnp.where(is_new & (parent == 0), leaf, edge.first_step)
+    children = put(tree.candidates.child, (row, edge.root_slot), first_step)
+    return tree.replace(
+        nodes=nodes,
+        slots=put(tree.slots, (row, parent, edge.slot), leaf),
+        candidates=tree.candidates._replace(child=children),
+    )
+
+
+def evaluate(
+    tree: CompactTree, leaf: Array, parent: Array, action: Array, model: Callable[[Array, Any], Any]
+) -> tuple[CompactTree, Array]:
+    """Calls the model once for `[B, L]` leaves, and stores their logits and embeddings.
+
+    The rest of its answers come back as `[B, L, 4]` words, from the field `reward` on.
+    """
+    rows = jnp.repeat(tree.rows, leaf.shape[1])
+    leaf, parent, action = leaf.reshape(-1), parent.reshape(-1), action.reshape(-1)
+    before = jax.tree.map(lambda array: take(array, rows, parent), tree.embeddings)
+    # Without the barrier XLA may fuse these reads past the writes below, and copy the tree for it.
+    before, leaf = lax.optimization_barrier((before, leaf))
+    output, after = model(action, before)
+    _check_output(output, before, after, (len(rows), tree.logits.shape[-1]))
+    output, after = lax.stop_gradient(jax.tree.map(jnp.asarray, (output, after)))
+
+    logits = output.prior_logits
+    terminal = jnp.zeros_like(leaf, bool)
+    if isinstance(output, RulesOutput):
+        logits = jnp.where(output.legal, jnp.maximum(logits.astype(jnp.float32), LOWEST), -jnp.inf)
+        terminal = output.terminal | ~jnp.any(output.legal, axis=-1)
+    words = pack(
+        reward=output.reward,
+        discount=output.discount,
+        raw_value=output.value,
+        num_children=jnp.where(terminal, TERMINAL, 0),
+    )
+    finite = jnp.isfinite(output.reward) & jnp.isfinite(output.discount) & jnp.isfinite(output.value)
+    tree = tree.replace(
+        finite=tree.finite & jnp.all((finite | (leaf < 0)).reshape(len(tree.size), -1), axis=-1),
+        logits=put(tree.logits, (rows, leaf), logits),
+        embeddings=jax.tree.map(lambda array, new: put(array, (rows, leaf), new), tree.embeddings, after),
+    )
+    return tree, words.reshape(len(tree.size), -1, words.shape[-1])
+
+
+def _check_output(output: Any, before: Any, after: Any, shape: tuple[int, int]) -> None:
+    expected = {"prior_logits": shape, "value": shape[:1], "reward": shape[:1], "discount": shape[:1]}
+    if isinstance(output, RulesOutput):
+        expected |= {"legal": shape, "terminal": shape[:1]}
+    for name, wanted in expected.items():
+        if (found := jnp.shape(getattr(output, name))) != wanted:
+            raise ValueError(f"recurrent_fn's {name} must have shape {wanted}, not {found}")
+    given, returned = (jax.tree.map(jnp.shape, embedding) for embedding in (before, after))
+    if jax.tree.flatten(given) != jax.tree.flatten(returned):
+        raise ValueError(f"recurrent_fn must return an embedding shaped {given}, not {returned}")

@@ -1,0 +1,49 @@
+"""Runs a policy on mctx's dense tree, with this package's guarantees around it."""
+
+import dataclasses
+from collections.abc import Callable
+from typing import Any
+
+import chex
+import jax
+import jax.numpy as jnp
+import mctx
+from jax import Array
+
+from muzero_jax.search.driver import flagged
+
+
+@chex.dataclass(frozen=True)
+class DenseTree(mctx.Tree):  # type: ignore[misc]
+    def to_mctx(self) -> mctx.Tree:
+        return mctx.Tree(**_fields(self))
+
+
+def widened(output: Any) -> Any:
+    """A model's output in float32 or wider, since mctx keeps statistics in the model's type."""
+
+    def widen(array: Array) -> Array:
+        return jnp.asarray(array, jnp.promote_types(jnp.result_type(array), jnp.float32))
+
+    keep = ("embedding", "legal", "terminal")
+    return output.replace(**{name: widen(x) for name, x in _fields(output).items() if name not in keep})
+
+
+def widening(model: Callable[..., Any]) -> Callable[..., Any]:
+    def call(*arguments: Any) -> Any:
+        output, embedding = model(*arguments)
+        return widened(output), embedding
+
+    return call
+
+
+def checked(output: mctx.PolicyOutput) -> mctx.PolicyOutput:
+    tree = output.search_tree
+    finite = jnp.all(jnp.isfinite(tree.node_values), axis=-1)
+    finite &= jnp.all(tree.children_prior_logits < jnp.inf, axis=(1, 2))
+    action, weights = jax.vmap(flagged)(output.action, output.action_weights, finite)
+    return mctx.PolicyOutput(action=action, action_weights=weights, search_tree=DenseTree(**_fields(tree)))
+
+
+def _fields(record: Any) -> dict[str, Any]:
+    return {field.name: getattr(record, field.name) for field in dataclasses.fields(record)}

@@ -1,0 +1,125 @@
+"""Makes the tree that a search starts from."""
+
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import mctx
+from jax import Array, lax
+
+from muzero_jax.search.lots import draw_lots
+from muzero_jax.search.forms import Form, map_trees
+from muzero_jax.search.noise import LOWEST
+from muzero_jax.search.table import FIELDS, NO_NODE, pack, row_indices, take, take_row
+from muzero_jax.search.tree import Candidates, CompactTree
+
+
+class Layout(NamedTuple):
+    capacity: int  # simulations
+    candidates: int  # root actions
+    slots: int  # per interior node
+    outcomes: int  # chance outcomes, numbered after the actions
+
+
+def check_root(root: mctx.RootFnOutput, invalid_actions: Array | None) -> Array:
+    """Checks the root's shapes, and returns the invalid actions as a boolean mask."""
+    shape = jnp.shape(root.prior_logits)
+    if len(shape) != 2 or 0 in shape:
+        raise ValueError(f"root.prior_logits must have shape [batch, actions], not {shape}")
+    if jnp.shape(root.value) != shape[:1]:
+        raise ValueError(f"root.value must have shape {shape[:1]}, not {jnp.shape(root.value)}")
+    for leaf in jax.tree.leaves(root.embedding):
+        if jnp.shape(leaf)[:1] != shape[:1]:
+            raise ValueError(
+                f"every array in root.embedding must lead with the batch size {shape[0]}, "
+                f"but one has shape {jnp.shape(leaf)}"
+            )
+    if invalid_actions is None:
+        return jnp.zeros_like(root.prior_logits, bool)
+    if jnp.shape(invalid_actions) != shape:
+        raise ValueError(f"invalid_actions must have shape {shape}, not {jnp.shape(invalid_actions)}")
+    return jnp.asarray(invalid_actions).astype(bool)
+
+
+def plant(
+    key: Array,
+    root: mctx.RootFnOutput,
+    invalid: Array,
+    noise: Array | None,
+    layout: Layout,
+    form: Form,
+    children: Array | None = None,
+) -> CompactTree:
+    """A tree of just the root, whose logits are masked. `children` `[B, A]` are nodes it will get."""
+    logits, value = root.prior_logits, root.value.astype(jnp.float32)
+    batch_size, num_nodes = len(value), layout.capacity + 1
+
+    def first_node(array: Array) -> Array:
+        # The copies in unused nodes are never read, and cost less than zeros around the first.
+        return jnp.broadcast_to(array[:, None], (batch_size, num_nodes, *array.shape[1:]))
+
+    zero = jnp.zeros_like(value)
+    record = dict.fromkeys(FIELDS, zero) | {"value": value, "raw_value": value}
+    record |= {"visits": zero + 1, "parent": zero + NO_NODE}
+    is_root = (jnp.arange(num_nodes) == 0)[None, :, None]
+    # Slots can be the largest array after the logits.
+    slot_type = jnp.int16 if num_nodes < 2**15 else jnp.int32
+    return CompactTree(
+        nodes=jnp.where(is_root, first_node(pack(**record)), 0),
+        slots=jnp.zeros_like(value, slot_type, (batch_size, num_nodes, layout.slots)),
+        logits=first_node(jnp.pad(logits, ((0, 0), (0, layout.outcomes)), constant_values=-jnp.inf)),
+        embeddings=jax.tree.map(first_node, root.embedding),
+        candidates=_candidates(key, logits, invalid, noise, children, layout.candidates, form),
+        root_invalid_actions=invalid,
+        root_value=value,
+        root_noise=noise,
+        q_bounds=jnp.stack([zero + jnp.inf, zero - jnp.inf], axis=-1),
+        size=jnp.ones_like(value, jnp.int32),
+        finite=jnp.ones_like(value, bool),
+    )
+
+
+def every_candidate(
+    logits: Array, invalid: Array, lots: Array, noise: Array | None, children: Array | None
+) -> Candidates:
+    """Each action of one root as a candidate, in order."""
+    action = jnp.zeros_like(lots) + lax.iota(jnp.int32, len(logits))
+    logits = jax.nn.log_softmax(logits)
+    return Candidates(
+        action=action,
+        logits=logits,
+        prior=jnp.exp(logits),
+        noise=jnp.zeros_like(logits) if noise is None else noise,
+        lots=lots,
+        # As in mctx, a root with no legal action searches action 0.
+        legal=~invalid | ((action == 0) & jnp.all(invalid)),
+        child=jnp.zeros_like(action) if children is None else children,
+        earlier_visits=jnp.zeros_like(action),
+    )
+
+
+def _candidates(
+    key: Array, logits: Array, invalid: Array, noise: Array | None, children: Array | None, count: int, form: Form
+) -> Candidates:
+    lots = draw_lots(key, logits.shape)
+    best = None
+    if count < logits.shape[-1]:
+        merit = jnp.maximum(logits if noise is None else logits + noise, LOWEST)
+        merit = jnp.where(invalid, -jnp.inf, merit)
+        merit = merit if children is None else jnp.where(children > 0, jnp.inf, merit)
+        cut = jnp.min(lax.top_k(merit, count)[0], axis=-1, keepdims=True)
+        # Lots decide who gets in among the legal actions that tie at the cut.
+        tied = jnp.where(invalid, 0, lots).astype(jnp.float32)
+        best = lax.top_k(jnp.where(merit > cut, jnp.inf, jnp.where(merit == cut, tied, -1)), count)[1]
+
+    def choose(row: Array, _: Form) -> Candidates:
+        every = every_candidate(*take_row((logits, invalid, lots, noise, children), row))
+        if best is None:
+            return every
+        chosen = jax.tree.map(lambda field: take(field, take(best, row)), every)
+        mass = jnp.maximum(1 - jnp.sum(chosen.prior), 0)
+        rest = jax.tree.map(lambda field: jnp.zeros_like(field[0]), chosen)
+        rest = rest._replace(action=rest.action + NO_NODE, logits=jnp.log(mass), prior=mass)
+        return jax.tree.map(jnp.append, chosen, rest)  # type: ignore[no-any-return]
+
+    return map_trees(choose, row_indices(logits), form)

@@ -1,0 +1,124 @@
+"""The node table, `[B, N, 16]`, and the accessors that reads and writes of the tree go through.
+
+A node's numbers share one row of 32-bit words, so a node is one cache line on a CPU and one gather
+elsewhere. Accessors take the tree's index as a scalar (one tree) or a vector (trees side by side).
+"""
+
+from typing import TypeVar
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+
+T = TypeVar("T")
+
+NO_NODE = -1
+TERMINAL = -1  # in `num_children`
+
+# Fields that are read or written together are adjacent.
+FIELDS = {
+    "value": jnp.float32,
+    "pending": jnp.int32,
+    "visits": jnp.int32,
+    # The edge from the parent.
+    "q": jnp.float32,
+    "logit": jnp.float32,
+    "prior": jnp.float32,
+    "parent": jnp.int32,
+    "action": jnp.int32,
+    # What the model said.
+    "reward": jnp.float32,
+    "discount": jnp.float32,
+    "raw_value": jnp.float32,
+    # The frontier: children are tried in order of prior, so this describes all the untried ones.
+    "num_children": jnp.int32,
+    "next_logit": jnp.float32,
+    "next_prior": jnp.float32,
+    "rest_logit": jnp.float32,
+    "rest_prior": jnp.float32,
+}
+_COLUMN = {name: column for column, name in enumerate(FIELDS)}
+
+
+class Record:
+    """Words `[..., W]`, from the field `first` on, read by name as `[...]` arrays."""
+
+    def __init__(self, words: Array, first: str = "value") -> None:
+        self._words, self._offset = words, _COLUMN[first]
+
+    def __getattr__(self, name: str) -> Array:
+        column = _COLUMN[name] - self._offset
+        assert 0 <= column < self._words.shape[-1], f"{name} was not read"
+        word = lax.index_in_dim(self._words, column, self._words.ndim - 1, keepdims=False)
+        return lax.bitcast_convert_type(word, FIELDS[name])
+
+
+def read(table: Array, row: Array, node: Array) -> Record:
+    return Record(take(table, row, node))
+
+
+def read_span(table: Array, row: Array, nodes: Array, first: str, last: str) -> Record:
+    """The fields from `first` to `last` of several nodes of one tree."""
+    start = (row * table.shape[1] + nodes) * len(FIELDS) + _COLUMN[first]
+    words = lax.gather(
+        table.reshape(-1),
+        start[:, None],
+        lax.GatherDimensionNumbers((1,), (), (0,)),
+        (_COLUMN[last] - _COLUMN[first] + 1,),
+        mode="promise_in_bounds",
+    )
+    return Record(words, first)
+
+
+def write(table: Array, row: Array, node: Array, **fields: Array) -> Array:
+    """Sets adjacent fields of a node in each tree. Vectors of trees skip `NO_NODE`."""
+    column = jnp.full_like(node, _COLUMN[next(iter(fields))])
+    words = pack(**fields)
+    if not node.ndim:
+        block, starts = words[None, None], (row, node, column)
+        return lax.dynamic_update_slice(table, block, starts, allow_negative_indices=False)
+    starts = jnp.stack([row, node, column], axis=-1)
+    dimensions = lax.ScatterDimensionNumbers((1,), (0, 1), (0, 1, 2))
+    return lax.scatter(table, starts, words, dimensions, mode="drop")
+
+
+def pack(**fields: Array) -> Array:
+    """Adjacent fields as words."""
+    start = _COLUMN[next(iter(fields))]
+    assert list(fields) == list(FIELDS)[start : start + len(fields)]
+    words = [
+        lax.bitcast_convert_type(jnp.asarray(field, FIELDS[name]), jnp.int32)
+        for name, field in fields.items()
+    ]
+    return jnp.stack(words, axis=-1)
+
+
+def take(array: Array, *index: Array) -> Array:
+    """`array[index]`, for indices known to be in range."""
+    if any(i.ndim for i in index):
+        return array.at[index].get(mode="promise_in_bounds", wrap_negative_indices=False)
+    tail = array.shape[len(index) :]
+    starts = (*index, *[np.int32(0)] * len(tail))
+    sizes = (1,) * len(index) + tail
+    return lax.dynamic_slice(array, starts, sizes, allow_negative_indices=False).reshape(tail)
+
+
+def take_row(arrays: T, row: Array) -> T:
+    return jax.tree.map(lambda array: take(array, row), arrays)  # type: ignore[no-any-return]
+
+
+def row_indices(batch: Array) -> Array:
+    """`arange(len(batch))`, which under `shard_map` varies across devices as `batch` does."""
+    return jnp.zeros_like(batch, jnp.int32, len(batch)) + lax.iota(jnp.int32, len(batch))
+
+
+def put(array: Array, index: tuple[Array, ...], values: Array) -> Array:
+    """`array[index] = values`. Vectors of indices skip the entries that are negative."""
+    if values.dtype != array.dtype:
+        values = values.astype(array.dtype)
+    if any(i.ndim for i in index):
+        return array.at[index].set(values, mode="drop", wrap_negative_indices=False)
+    starts = (*index, *[np.int32(0)] * values.ndim)
+    block = values.reshape((1,) * len(index) + values.shape)
+    return lax.dynamic_update_slice(array, block, starts, allow_negative_indices=False)

@@ -1,0 +1,92 @@
+"""Builds the `Node` that a rule sees from one tree's records."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from muzero_jax.search.node import Node, Root, WholeTree
+from muzero_jax.search.noise import LOWEST
+from muzero_jax.search.table import Record, read, read_span, take
+from muzero_jax.search.tree import Candidates, CompactTree
+
+
+class Viewer(NamedTuple):
+    """One tree of a batch, during one simulation."""
+
+    tree: CompactTree
+    row: Array
+    key_at: Callable[[Array], Array]  # from a depth
+    many_leaves: bool = False
+
+    def root(self, candidates: Candidates, simulation: Array, budget: int | Array) -> Root:
+        zero = jnp.zeros_like(self.row)
+        shared = self._shared(zero, zero, candidates.child, self._read(candidates.child, "q"))
+        return Root(
+            logits=candidates.logits,
+            prior=candidates.prior,
+            legal=candidates.legal,
+            exists=jnp.ones_like(candidates.legal),
+            noise=candidates.noise,
+            lots=candidates.lots,
+            sent=shared["visits"] + shared["pending"] - candidates.earlier_visits,
+            num_legal=jnp.sum(candidates.legal, dtype=jnp.int32),
+            simulation=simulation,
+            budget=budget,
+            **shared,
+        )
+
+    def every_action(self, node: Array, depth: Array, children: Array) -> Node:
+        raw = take(self.tree.logits, self.row, node).astype(jnp.float32)
+        logits = jax.nn.log_softmax(jnp.maximum(raw, LOWEST))
+        return Node(
+            logits=logits,
+            prior=jnp.exp(logits),
+            legal=raw != -jnp.inf,
+            exists=jnp.ones(logits.shape, bool),
+            **self._shared(node, depth, children, self._read(children, "q")),
+        )
+
+    def compact(self, node: Array, depth: Array, children: Array) -> Node:
+        """The children tried so far, then the next one, then all the others as one."""
+        own = read(self.tree.nodes, self.row, node)
+        tried = self._read(children, "prior")
+        slot = jnp.arange(len(children), dtype=jnp.int32)
+
+        def entries(of_tried: Array, of_next: Array, of_rest: Array, padding: float) -> Array:
+            others = jnp.where(slot == own.num_children + 1, of_rest, padding)
+            untried = jnp.where(slot == own.num_children, of_next, others)
+            return jnp.where(slot < own.num_children, of_tried, untried)
+
+        return Node(
+            logits=entries(tried.logit, own.next_logit, own.rest_logit, -jnp.inf),
+            prior=entries(tried.prior, own.next_prior, own.rest_prior, 0.0),
+            legal=slot < own.num_children + (own.next_logit > -jnp.inf),
+            exists=slot <= own.num_children + 1,
+            **self._shared(node, depth, children, tried),
+        )
+
+    def _read(self, children: Array, last: str) -> Record:
+        first = "pending" if self.many_leaves else "visits"
+        return read_span(self.tree.nodes, self.row, children, first, last)
+
+    def _shared(self, node: Array, depth: Array, children: Array, records: Record) -> dict[str, Any]:
+        own = read(self.tree.nodes, self.row, node)
+        return {
+            "visits": jnp.where(children > 0, records.visits, 0),
+            "q": jnp.where(children > 0, records.q, 0),
+            "pending": jnp.where(children > 0, records.pending if self.many_leaves else 0, 0),
+            "value": own.value,
+            "raw_value": own.raw_value,
+            "total_visits": own.visits,
+            "depth": depth,
+            "draw_key": lambda: self.key_at(depth),
+            "read_tree": self._whole_tree,
+        }
+
+    def _whole_tree(self) -> WholeTree:
+        nodes = Record(take(self.tree.nodes, self.row))
+        low, high = take(self.tree.q_bounds, self.row)
+        return WholeTree(nodes.visits, nodes.value, nodes.q, nodes.parent, low, high)
