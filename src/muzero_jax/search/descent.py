@@ -66,7 +66,7 @@ def descend(
             functools.partial(choose, view=viewer.compact, width=width)
             for width in [*narrow, full_width]
         ]
-        return lax.switch(branch, [first_child, *choices], edge)  # type: ignore[no-any-return]
+        return lax.switch(branch, [first_child, *choices], edge)
 
     def can_go_on(edge: Edge) -> Array:
         child = read(tree.nodes, row, edge.child)

@@ -41,7 +41,7 @@ def open_edge(tree: CompactTree, row: Array, edge: Edge, compact: bool) -> Openi
     known = Opening(jnp.maximum(action, 0), zero, zero, zero)
     if not compact:
         return known
-    return lax.cond(  # type: ignore[no-any-return]
+    return lax.cond(
         (edge.parent == 0) | (edge.child > 0),
         lambda: known,
         lambda: _next_by_prior(tree, row, edge),

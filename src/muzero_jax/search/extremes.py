@@ -12,7 +12,7 @@ def highest(values: Array) -> Array:
     if len(values) > WIDEST_REDUCTION:
         return jnp.max(values)
     start = np.array(-np.inf, values.dtype)
-    return lax.reduce(values, start, lambda a, b: lax.select(a > b, a, b), (0,))  # type: ignore[no-any-return]
+    return lax.reduce(values, start, lambda a, b: lax.select(a > b, a, b), (0,))
 
 
 def lowest(values: Array) -> Array:

@@ -55,7 +55,7 @@ def map_trees(visit: Callable[[Array, Form], T], rows: Array, form: Form) -> T:
 
             leaves, structure = jax.tree.flatten(shapes)
             stacks = [jnp.zeros_like(rows, x.dtype, rows.shape + x.shape) for x in leaves]
-            return structure.unflatten(_run_kernel(step, traced.consts, stacks, rows))  # type: ignore[no-any-return]
+            return structure.unflatten(_run_kernel(step, traced.consts, stacks, rows))
     return jax.vmap(lambda row: visit(row, "batched"))(rows)
 
 
@@ -69,7 +69,7 @@ def update_trees(update: Callable[[T, Array], T], state: T, rows: Array, form: F
                 return jax.core.eval_jaxpr(traced.jaxpr, inputs, *leaves, row)
 
             leaves, structure = jax.tree.flatten(state)
-            return structure.unflatten(_run_kernel(step, traced.consts, leaves, rows))  # type: ignore[no-any-return]
+            return structure.unflatten(_run_kernel(step, traced.consts, leaves, rows))
     return update(state, rows)
 
 

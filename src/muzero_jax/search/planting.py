@@ -120,6 +120,6 @@ def _candidates(
         mass = jnp.maximum(1 - jnp.sum(chosen.prior), 0)
         rest = jax.tree.map(lambda field: jnp.zeros_like(field[0]), chosen)
         rest = rest._replace(action=rest.action + NO_NODE, logits=jnp.log(mass), prior=mass)
-        return jax.tree.map(jnp.append, chosen, rest)  # type: ignore[no-any-return]
+        return jax.tree.map(jnp.append, chosen, rest)
 
     return map_trees(choose, row_indices(logits), form)

@@ -105,7 +105,7 @@ def take(array: Array, *index: Array) -> Array:
 
 
 def take_row(arrays: T, row: Array) -> T:
-    return jax.tree.map(lambda array: take(array, row), arrays)  # type: ignore[no-any-return]
+    return jax.tree.map(lambda array: take(array, row), arrays)
 
 
 def row_indices(batch: Array) -> Array:

@@ -1,0 +1,32 @@
+"""MuZero and AlphaZero in JAX. Names load on first use, so that importing this is instant."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from muzero_jax.core.errors import NonFiniteError, UsageError
+    from muzero_jax.presets import preset
+    from muzero_jax.training.config import Config
+    from muzero_jax.training.loop import Run, train
+    from muzero_jax.training.trained import TrainedAgent, load
+
+__all__ = ["Config", "NonFiniteError", "Run", "TrainedAgent", "UsageError", "load", "preset", "train"]
+
+_HOMES = {
+    "Config": "training.config",
+    "NonFiniteError": "core.errors",
+    "Run": "training.loop",
+    "TrainedAgent": "training.trained",
+    "UsageError": "core.errors",
+    "load": "training.trained",
+    "preset": "presets",
+    "train": "training.loop",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name == "search":
+        return importlib.import_module(f"{__name__}.search")
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)

@@ -1,0 +1,3 @@
+from muzero_jax.cli import main
+
+raise SystemExit(main())

@@ -1,0 +1,1 @@
+"""Playing: self-play, evaluation and matches."""

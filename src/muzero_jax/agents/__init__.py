@@ -1,0 +1,1 @@
+"""Agents: how to act, and what to learn."""

@@ -1,0 +1,35 @@
+"""The `muzero-jax` command. Each subcommand imports what it needs only once it runs."""
+
+import importlib
+import sys
+import time
+
+from muzero_jax.core.errors import NonFiniteError, UsageError, unknown
+
+STARTED = time.monotonic()
+
+_COMMANDS = {
+    "presets": "List the named configurations.",
+    "train": "Train a preset by self-play, or resume it.",
+    "eval": "Measure a run's returns, or its results against an opponent.",
+    "analyze": "Find a run's move, value and policy in each of some positions.",
+    "bench": "Time the search beside mctx's.",
+}
+
+
+def main(arguments: list[str] | None = None) -> int:
+    command, *rest = (sys.argv[1:] if arguments is None else arguments) or ["--help"]
+    if command in ("-h", "--help"):
+        print("usage: muzero-jax COMMAND [--help] ...\n\nMuZero and AlphaZero in JAX.\n")
+        print("\n".join(f"  {name:9}{summary}" for name, summary in _COMMANDS.items()))
+        return 0
+    try:
+        if command not in _COMMANDS:
+            raise unknown("command", command, _COMMANDS)
+        importlib.import_module(f"{__name__}.{command}").run(rest)
+    except (UsageError, NonFiniteError) as error:
+        print(f"muzero-jax: {error}", file=sys.stderr)
+        return 2 if isinstance(error, UsageError) else 1
+    except KeyboardInterrupt:
+        return 130
+    return 0

@@ -1,0 +1,54 @@
+import dataclasses
+import sys
+from typing import Annotated
+
+import tyro
+
+from muzero_jax.cli import STARTED
+from muzero_jax.cli.flags import parse
+from muzero_jax.core.errors import UsageError, unknown
+from muzero_jax.presets import PRESETS
+from muzero_jax.training.config import Config, checked
+from muzero_jax.training.run_folder import RunFolder
+from muzero_jax.training.stopping import Stopping
+
+
+@dataclasses.dataclass
+class Options:
+    """Train a preset by self-play. The same command again resumes the run."""
+
+    out: str
+    """The run's folder."""
+    config: Annotated[Config, tyro.conf.arg(name="")]
+    minutes: float | None = None
+    """Stop after this much wall time."""
+    iterations: int | None = None
+    """Stop when the run has this many in all. With neither limit, it stops at --schedule."""
+
+
+def run(arguments: list[str]) -> None:
+    name, *flags = arguments or [""]
+    if name in ("-h", "--help"):
+        name, flags, shown = "muzero-connect4", arguments, "PRESET"
+    elif not name or name.startswith("-"):
+        raise UsageError("Name a preset first: muzero-jax train PRESET --out DIR. `muzero-jax presets` lists them.")
+    elif name not in PRESETS:
+        raise unknown("preset", name, PRESETS)
+    else:
+        shown = name
+    options = parse(
+        Options,
+        f"train {shown}",
+        flags,
+        default=Options(tyro.MISSING, PRESETS[name].config),
+        config=(tyro.conf.FlagConversionOff, tyro.conf.CascadeSubcommandArgs),
+    )
+    # `train` checks these too, but only after seconds of imports.
+    config = checked(options.config)
+    Stopping.of(options.iterations, options.minutes, config.schedule, STARTED)
+    RunFolder.at(options.out).check_fits(config, None)
+
+    from muzero_jax.training.loop import train
+
+    done = train(config, options.out, iterations=options.iterations, minutes=options.minutes, started=STARTED)
+    print(f"{options.out} holds the agent of iteration {done.iteration}.", file=sys.stderr)

@@ -1,0 +1,1 @@
+"""Records, protocols and the arithmetic of targets."""

@@ -1,0 +1,1 @@
+"""Games and pools of environments."""

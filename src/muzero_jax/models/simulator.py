@@ -1,0 +1,42 @@
+"""AlphaZero's model: the real rules, and something to judge positions."""
+
+import dataclasses
+from collections.abc import Callable
+
+import jax
+import jax.numpy as jnp
+import mctx
+from jax import Array
+
+from muzero_jax.core.types import Game, PyTree, TimeStep
+from muzero_jax.search import RulesOutput
+from muzero_jax.search.noise import LOWEST
+
+Evaluate = Callable[[PyTree, Array, TimeStep], tuple[Array, Array]]
+"""`(params, key, positions) -> (logits, value)`."""
+
+
+@dataclasses.dataclass(frozen=True)
+class Simulator:
+    game: Game
+    evaluate: Evaluate
+    gamma: float = 1.0
+
+    def root(self, params: PyTree, key: Array, step: TimeStep) -> mctx.RootFnOutput:
+        logits, value = self.evaluate(params, key, step)
+        return mctx.RootFnOutput(prior_logits=logits, value=value, embedding=step.game)
+
+    def step(self, params: PyTree, key: Array, action: Array, embedding: PyTree) -> tuple[RulesOutput, PyTree]:
+        keys = jax.random.split(key, len(action) + 1)
+        step = jax.vmap(self.game.step)(embedding, keys[1:], action)
+        logits, value = self.evaluate(params, keys[0], step)
+        output = RulesOutput(
+            reward=step.reward,
+            discount=self.gamma * step.discount,
+            # mctx's engine reads no `legal`.
+            prior_logits=jnp.where(step.legal, logits, LOWEST),
+            value=jnp.where(step.discount == 0, 0, value),
+            legal=step.legal,
+            terminal=step.last,
+        )
+        return output, step.game

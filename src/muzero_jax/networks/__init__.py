@@ -1,0 +1,1 @@
+"""Flax modules, used as pure functions."""

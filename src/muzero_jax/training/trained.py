@@ -1,0 +1,149 @@
+"""An agent with its weights: load it, let it play, ask it about positions."""
+
+import dataclasses
+import functools
+import os
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import jax
+import numpy as np
+from jax import Array
+from jax.typing import ArrayLike
+
+from muzero_jax.acting.evaluation import Match, Played, play_episodes
+from muzero_jax.acting.positions import set_up
+from muzero_jax.agents.zero import ZeroAgent
+from muzero_jax.core.errors import NonFiniteError, UsageError
+from muzero_jax.core.types import Decision, PyTree, TimeStep
+from muzero_jax.envs.task import Task, make_task
+from muzero_jax.records.notation import Notation
+from muzero_jax.search import Search
+from muzero_jax.training.config import Config
+from muzero_jax.training.run_folder import RunFolder
+
+MAX_SIMULATIONS = 1_000_000
+MAX_EPISODES = 1_000_000
+# Work goes through in batches of about this many tree nodes, so that memory does not grow with it.
+_NODES_PER_BATCH = 2**14
+
+
+@dataclasses.dataclass(frozen=True)
+class Analysis:
+    move: str
+    value: float  # for the player to move
+    policy: dict[str, float]  # over the legal moves
+
+
+@dataclasses.dataclass
+class TrainedAgent:
+    """Plays without exploration noise. `simulations` of 0 is the network alone; None is the run's."""
+
+    config: Config
+    task: Task
+    params: PyTree
+    search: Search | None = None
+    _compiled: dict[Any, Callable[..., Any]] = dataclasses.field(default_factory=dict, repr=False)
+
+    def decide(self, step: TimeStep, simulations: int | None = None, seed: int = 0) -> Decision:
+        """The action, policy and value for a batch of steps."""
+        player = self.player(simulations)
+        act = self._once(("act", player.simulations), lambda: functools.partial(player.act, explore=None))
+        decision: Decision = jax.device_get(act(self.params, jax.random.key(seed), step))
+        _check_finite(decision.value + np.sum(decision.policy, axis=-1))
+        return decision
+
+    def act(self, observation: ArrayLike, legal: ArrayLike | None = None, simulations: int | None = None) -> int:
+        """MuZero's action for one observation."""
+        spec = self.task.spec
+        if self.config.agent.model == "rules":
+            raise UsageError("AlphaZero needs the game's state: use `analyze`, or `decide` on a TimeStep.")
+        if legal is None and self.task.game is not None:
+            raise UsageError("A board game needs `legal`, the mask of moves that can be made.")
+        obs = np.asarray(observation, np.float32)
+        mask = np.ones(spec.num_actions, bool) if legal is None else np.asarray(legal, bool)
+        if (obs.shape, mask.shape) != (spec.observation_shape, (spec.num_actions,)) or not mask.any():
+            raise UsageError(
+                f"Expected an observation of shape {spec.observation_shape} and a mask of shape "
+                f"{(spec.num_actions,)} with a legal move, not {obs.shape} and {mask.shape}."
+            )
+        zero, no = np.zeros(1, np.float32), np.zeros(1, bool)
+        step = TimeStep(*jax.device_put((obs[None], mask[None], zero, zero, no, no, None)))
+        return int(self.decide(step, simulations).action[0])
+
+    def analyze(self, positions: Sequence[str], simulations: int | None = None) -> list[Analysis]:
+        """Positions are the moves so far, such as "4453" in Connect Four."""
+        if self.task.game is None:
+            raise UsageError(f"{self.task.name} has no positions to analyze. Use eval.")
+        if isinstance(positions, str):
+            raise UsageError(f"Give a list of positions, such as [{positions!r}].")
+        notation = Notation(self.task.name, self.task.spec.num_actions)
+        names, analyses = notation.names, []
+        size = self._batch_size(len(positions), simulations)
+        for start in range(0, len(positions), size):
+            batch = list(positions[start : start + size])
+            step = set_up(self.task.game, notation, batch + [""] * (size - len(batch)), start + 1)
+            decision, legal = self.decide(step, simulations), np.asarray(step.legal)
+            for i in range(len(batch)):
+                policy = {names[a]: float(decision.policy[i, a]) for a in np.flatnonzero(legal[i])}
+                analyses.append(Analysis(names[decision.action[i]], float(decision.value[i]), policy))
+        return analyses
+
+    def returns(self, episodes: int = 32, simulations: int | None = None, seed: int = 0) -> np.ndarray:
+        """Each episode's return. In a two-player game, its result against a random opponent."""
+        return np.asarray(self._play(episodes, simulations, seed).score)
+
+    def against_random(self, games: int = 100, simulations: int | None = None, seed: int = 0) -> Match:
+        """A match in which the sides take turns to start."""
+        if self.task.spec.num_players != 2:
+            raise UsageError(f"{self.task.name} has one player, so it has no opponent. Evaluate its returns.")
+        return Match.of(self._play(games, simulations, seed))
+
+    def player(self, simulations: int | None = None) -> ZeroAgent:
+        """The pure `Player` to which `params` belong."""
+        count = self.config.agent.play_simulations if simulations is None else simulations
+        if not 0 <= count <= MAX_SIMULATIONS:
+            raise UsageError(f"simulations must be from 0 to {MAX_SIMULATIONS:,}, not {count}.")
+        return ZeroAgent(self.config.agent, self.task.spec, self.task.game, count, self.search)
+
+    def _play(self, episodes: int, simulations: int | None, seed: int) -> Played:
+        if not 1 <= episodes <= MAX_EPISODES:
+            raise UsageError(f"The number of episodes or games must be from 1 to {MAX_EPISODES:,}, not {episodes}.")
+        player, size = self.player(simulations), self._batch_size(episodes, simulations)
+        play = self._once(
+            ("play", player.simulations, size), lambda: functools.partial(play_episodes, self.task.env(size), player)
+        )
+        keys = jax.random.split(jax.random.key(seed), -(-episodes // size))
+        batches = [jax.device_get(play(self.params, key)) for key in keys]
+        played = Played(*(np.concatenate(field)[:episodes] for field in zip(*batches, strict=True)))  # type: ignore[arg-type]
+        _check_finite(played.score)
+        return played
+
+    def _batch_size(self, count: int, simulations: int | None) -> int:
+        most = max(_NODES_PER_BATCH // (self.player(simulations).simulations + 8), 1)
+        size = -(-count // -(-count // most)) if count else 1
+        # Several batches must be even, for the sides to alternate across them.
+        return size + (size % 2 and size < count)
+
+    def _once(self, key: Any, make: Callable[[], Callable[..., Any]]) -> Callable[..., Any]:
+        if key not in self._compiled:
+            self._compiled[key] = jax.jit(make())
+        return self._compiled[key]
+
+
+def _check_finite(numbers: Array | np.ndarray) -> None:
+    if not np.all(np.isfinite(numbers)):
+        raise NonFiniteError("The network gave a non-finite number, so its moves would mean nothing.")
+
+
+def load(path: str | os.PathLike[str], search: Search | None = None) -> TrainedAgent:
+    """The agent of a run's latest checkpoint. It plays with `search`, or else with `agent.search`."""
+    folder = RunFolder.at(path)
+    config, _ = folder.describe()
+    saved = folder.checkpoints()
+    if not saved:
+        raise UsageError(f"{folder.path} has no checkpoint yet. Train it first.")
+    agent = TrainedAgent(config, make_task(config.env), None, search)
+    shapes = jax.eval_shape(lambda: agent.player().init(jax.random.key(0)))
+    agent.params = folder.restore(saved[-1], {"agent": shapes})["agent"]
+    return agent
