@@ -31,7 +31,6 @@ from muzero_jax.search.node import Node, Root
 from muzero_jax.search.noise import dirichlet_noise, gumbel_noise, no_noise
 from muzero_jax.search.policies import gumbel_muzero_policy, muzero_policy, stochastic_muzero_policy
 from muzero_jax.search.qtransforms import (
-    mixed_value,
     q_by_min_max,
     q_by_parent_and_siblings,
     q_by_tree_min_max,
@@ -72,7 +71,6 @@ __all__ = [
     "halving_winner",
     "improved_policy",
     "mean_backup",
-    "mixed_value",
     "muzero_action_selection",
     "muzero_policy",
     "muzero_search",

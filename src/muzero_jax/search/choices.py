@@ -7,6 +7,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
+from muzero_jax.search.extremes import highest, in_one_pass
 from muzero_jax.search.halving import halving_score
 from muzero_jax.search.node import Root
 from muzero_jax.search.rules import QTransform
@@ -31,8 +32,10 @@ def halving_winner(qtransform: QTransform) -> Choice:
     """The best of the last survivors. The target is the improved policy, `softmax(logits + Q)`."""
 
     def choose(root: Root) -> tuple[Array, Array]:
-        survivors = root.sent == jnp.max(root.sent)
-        scores = jnp.where(survivors, halving_score(root, qtransform), -jnp.inf)
-        return root.best(scores), jax.nn.softmax(root.logits + qtransform(root))
+        logits = root.logits + qtransform(root)
+        most_sent, top = in_one_pass(highest(root.sent), highest(logits))
+        scores = jnp.where(root.sent == most_sent, halving_score(root, qtransform), -jnp.inf)
+        weights = jnp.exp(logits - top)
+        return root.best(scores), weights / jnp.sum(weights)
 
     return choose

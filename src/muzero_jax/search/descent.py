@@ -17,7 +17,8 @@ from muzero_jax.search.table import TERMINAL, read, take
 from muzero_jax.search.views import Viewer
 import os
 # Most nodes have few children, so the serial form compiles a rule for these widths too.
-_NARROW_WIDTHS = eval(os.environ.get("NW", "(4, 12)"))
+_EXACT_COUNTS = eval(os.environ.get("EX", "(1, 2)"))
+_NARROW_COUNTS = eval(os.environ.get("NW", "(6,)"))
 
 
 class Edge(NamedTuple):
@@ -27,7 +28,7 @@ class Edge(NamedTuple):
     slot: Array
     child: Array  # 0 if the edge is new
     depth: Array  # of the child
-    score: Array  # the root's winning score: -inf if it waits, NaN if any rule gave NaN
+    score: Array  # the root's winning score: -inf if it waits, +inf if any rule gave NaN
 
 
 def descend(
@@ -49,7 +50,7 @@ def descend(
     def choose(edge: Edge, view: Callable[[Array, Array, Array], Node], width: int) -> Edge:
         children = take(tree.slots, row, edge.child)[:width].astype(jnp.int32)
         slot, score = _best(interior_rule, view(edge.child, edge.depth, children), many_leaves)
-        score = jnp.where(jnp.isnan(score), score, edge.score)
+        score = jnp.where(score == jnp.inf, score, edge.score)
         return below(edge, slot, take(children, slot))._replace(score=score)
 
     def first_child(edge: Edge) -> Edge:
@@ -59,14 +60,20 @@ def descend(
     def step(edge: Edge) -> Edge:
         if not is_compact(interior_rule):
             return choose(edge, viewer.every_action, full_width)
-        narrow = [w for w in _NARROW_WIDTHS if 1.5 * w <= full_width and form == "serial"]
-        tried = read(tree.nodes, row, edge.child).num_children
-        branch = sum((tried + 2 > width for width in narrow), (tried > 0).astype(jnp.int32))
+        # (most children, their count if it is exact), from the narrowest case to the general one.
+        cases: list[tuple[int, int | None]] = []
+        if form == "serial":
+            cases += [(n, n) for n in _EXACT_COUNTS if n <= full_width]
+            cases += [(n, None) for n in _NARROW_COUNTS if 2 * n < full_width]
+        if not cases or cases[-1][0] < full_width:
+            cases.append((full_width, None))
         choices = [
-            functools.partial(choose, view=viewer.compact, width=width)
-            for width in [*narrow, full_width]
+            functools.partial(choose, view=functools.partial(viewer.compact, count=exact), width=most + 2)
+            for most, exact in cases
         ]
-        return lax.switch(branch, [first_child, *choices], edge)
+        tried = read(tree.nodes, row, edge.child).num_children
+        case = sum((tried > most for most, _ in cases[:-1]), (tried > 0).astype(jnp.int32))
+        return lax.switch(case, [first_child, *choices], edge)
 
     def can_go_on(edge: Edge) -> Array:
         child = read(tree.nodes, row, edge.child)
@@ -89,8 +96,8 @@ def _best(rule: Rule, node: Node, virtual_loss: bool) -> tuple[Array, Array]:
     if virtual_loss:
         # A leaf that is already waiting for the model has nothing more to tell.
         scores = jnp.where((node.visits == 0) & (node.pending > 0), -1e30, scores)
-    # Only halving may pass with every score at -inf; otherwise some legal child must win.
+    # Only halving may pass, with every score at -inf; otherwise some legal child must win.
     floor = -jnp.inf if isinstance(rule, SequentialHalving) else LOWEST
-    ranked = jnp.where(node.legal, jnp.where(scores > floor, scores, floor), -jnp.inf)
-    slot, best = argmax(ranked, node.lots if isinstance(node, Root) else None)
-    return slot, jnp.where(jnp.any(node.legal & jnp.isnan(scores)), jnp.nan, best)
+    # NaN wins as infinity, which no other score can be, so that the winner's score gives it away.
+    scores = jnp.where(scores < -LOWEST, jnp.where(scores > floor, scores, floor), jnp.where(scores > 0, -LOWEST, jnp.inf))
+    return argmax(jnp.where(node.legal, scores, -jnp.inf), node.lots if isinstance(node, Root) else None)

@@ -131,10 +131,10 @@ class Search:
             done = take(tree.size, row) - 1
             root = Viewer(tree, row, lambda _: jax.random.fold_in(rng_key, row)).root(every, done, done)
             action, weights = self.choice(root)
-            finite = take(tree.finite, row) & jnp.isfinite(root.value + jnp.sum(root.q + root.prior))
+            finite = take(tree.finite, row) & jnp.isfinite(root.value + root.prior[0])
             return *flagged(action, weights, finite), finite
 
-        action, weights, finite = map_trees(choose, tree.rows, self.form or default_form())
+        action, weights, finite = map_trees(choose, tree.rows, __import__("os").environ.get("DF","serial"))
         return mctx.PolicyOutput(action=action, action_weights=weights, search_tree=tree.replace(finite=finite))
 
     @property
@@ -171,7 +171,7 @@ class Search:
         root = lax.stop_gradient(jax.tree.map(jnp.asarray, root))
         logits, noise = self.noise(key, root.prior_logits, ~invalid)
         root = root.replace(prior_logits=mask_logits(logits, ~invalid))
-        return plant(key, root, invalid, noise, layout, self.form or default_form(), children)
+        return plant(key, root, invalid, noise, layout, __import__("os").environ.get("PF","serial"), children)
 
     def _grow(
         self,

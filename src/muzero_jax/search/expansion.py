@@ -10,7 +10,8 @@ import mctx
 from jax import Array, lax
 
 from muzero_jax.search.descent import Edge
-from muzero_jax.search.extremes import argmax, highest
+from muzero_jax.search.extremes import highest, in_one_pass
+from muzero_jax.search.forms import WIDEST_REDUCTION
 from muzero_jax.search.noise import LOWEST
 from muzero_jax.search.table import NO_NODE, TERMINAL, pack, put, read, take, write
 from muzero_jax.search.tree import CompactTree
@@ -58,15 +59,21 @@ def _next_by_prior(tree: CompactTree, row: Array, edge: Edge) -> Opening:
     last = take(logits, last_action)
     tried = ~is_first & ((logits > last) | ((logits == last) & (index <= last_action)))
     untried = jnp.where(tried, -jnp.inf, logits)
-    action, best = argmax(untried)
+    best = _largest(untried)
+    action = jnp.min(jnp.where(untried < best, len(logits) - 1, index))
     others = jnp.where(index == action, -jnp.inf, untried)
-    runner_up = highest(others)
+    runner_up = _largest(others)
     # Masses are relative to the runner-up, so that they keep their precision however small.
-    mass = jnp.sum(jnp.exp(others - jnp.maximum(runner_up, LOWEST)))
+    # The barrier keeps the exponential out of the library's sum, where it runs several times slower.
+    mass = jnp.sum(lax.optimization_barrier(jnp.exp(others - jnp.maximum(runner_up, LOWEST))))
     gap = runner_up - jnp.maximum(best, LOWEST)
     logit = jnp.where(is_first, -jnp.log(1 + jnp.exp(gap) * mass), parent.next_logit)
     logit = jnp.where((best < jnp.inf) & ~jnp.isnan(mass), logit, jnp.nan)
     return Opening(action, logit, logit + gap, logit + gap + jnp.log(jnp.maximum(mass - 1, 0)))
+
+
+def _largest(values: Array) -> Array:
+    return jnp.max(values) if len(values) > WIDEST_REDUCTION else in_one_pass(highest(values))[0]
 
 
 def claim(tree: CompactTree, row: Array, edge: Edge, opening: Opening, leaf: Array) -> CompactTree:

@@ -28,7 +28,7 @@ _KERNEL_PRIMITIVES = frozenset(
     """abs add add_any and argmax argmin atan2 bitcast_convert_type broadcast_in_dim cbrt ceil clamp
     closed_call concatenate cond convert_element_type copy cos custom_jvp_call div dynamic_slice
     dynamic_update_slice eq erf erf_inv exp exp2 expm1 floor gather ge gt integer_pow iota is_finite
-    jit le log log1p logistic lt max min mul ne neg nextafter not or pad pow pvary random_bits
+    jit le log log1p logistic lt max min mul ne neg nextafter not or optimization_barrier pad pow pvary random_bits
     random_fold_in random_gamma random_seed random_split random_unwrap random_wrap reduce reduce_and
     reduce_max reduce_min reduce_or reduce_prod reduce_sum rem reshape rev round rsqrt scan select_n
     shift_left shift_right_arithmetic shift_right_logical sign sin slice split sqrt square squeeze
@@ -54,8 +54,11 @@ def map_trees(visit: Callable[[Array, Form], T], rows: Array, form: Form) -> T:
                 return [put(a, (row,), jnp.asarray(b)) for a, b in zip(stacks, outputs, strict=True)]
 
             leaves, structure = jax.tree.flatten(shapes)
-            stacks = [jnp.zeros_like(rows, x.dtype, rows.shape + x.shape) for x in leaves]
-            return structure.unflatten(_run_kernel(step, traced.consts, stacks, rows))
+
+            def empty(rows: Array) -> list[Array]:
+                return [jnp.zeros_like(rows, x.dtype, rows.shape + x.shape) for x in leaves]
+
+            return structure.unflatten(_run_kernel(step, traced.consts, empty, rows, len(rows)))
     return jax.vmap(lambda row: visit(row, "batched"))(rows)
 
 
@@ -69,32 +72,33 @@ def update_trees(update: Callable[[T, Array], T], state: T, rows: Array, form: F
                 return jax.core.eval_jaxpr(traced.jaxpr, inputs, *leaves, row)
 
             leaves, structure = jax.tree.flatten(state)
-            return structure.unflatten(_run_kernel(step, traced.consts, leaves, rows))
+            return structure.unflatten(_run_kernel(step, traced.consts, list, leaves, len(rows)))
     return update(state, rows)
 
 
 def _run_kernel(
     step: Callable[[list[Array], list[Array], Array], list[Array]],
     inputs: list[Array],
-    state: list[Array],
-    rows: Array,
+    start: Callable[[Any], list[Array]],
+    seed: Any,
+    count: int,
 ) -> Any:
-    count = len(rows)
+    """Loops `step(inputs, state, row)` from the state `start(seed)`, in one kernel."""
 
     @jax.jit
-    def kernel(inputs: list[Array], state: list[Array]) -> Any:
-        trips = count + _zero_from([*inputs, *state])
-        return lax.fori_loop(np.int32(0), trips, lambda row, state: step(inputs, state, row), state)
+    def kernel(inputs: list[Array], seed: Any) -> Any:
+        trips = count + _zero_from(jax.tree.leaves((inputs, seed)))
+        return lax.fori_loop(np.int32(0), trips, lambda row, state: step(inputs, state, row), start(seed))
 
     # Batching would put scatters into the kernel, so under `vmap` it is called in a loop.
     @sequential_vmap
-    def call(inputs: list[Array], state: list[Array]) -> Any:
+    def call(inputs: list[Array], seed: Any) -> Any:
         # The barrier stops XLA from moving a constant inside, which would leave its input unused.
-        inputs, state = lax.optimization_barrier((inputs, state))
+        inputs, seed = lax.optimization_barrier((inputs, seed))
         # The attribute with which XLA marks the small loops that it compiles whole.
-        return set_xla_metadata(kernel(inputs, state), xla_cpu_small_call="true", inlineable="false")
+        return set_xla_metadata(kernel(inputs, seed), xla_cpu_small_call="true", inlineable="false")
 
-    return call(inputs, state)
+    return call(inputs, seed)
 
 
 def _zero_from(arrays: list[Array]) -> Array:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import jax.numpy as jnp
 from jax import Array
 
-from muzero_jax.search.extremes import argmax, lowest
+from muzero_jax.search.extremes import argmax, in_one_pass, lowest
 
 
 class WholeTree(NamedTuple):
@@ -58,7 +58,7 @@ class Node:
 
     def with_virtual_loss(self) -> "Node":
         """Counts each pending simulation as a visit that found the worst value seen here."""
-        worst = lowest(jnp.where(self.visits > 0, self.q, self.value))
+        (worst,) = in_one_pass(lowest(jnp.where(self.visits > 0, self.q, self.value)))
         worst = jnp.minimum(worst, self.value)
         visits = self.visits + self.pending
         lost = self.pending / jnp.maximum(visits, 1)
@@ -82,4 +82,4 @@ class Root(Node):
 
     def best(self, scores: Array) -> Array:
         """The legal child with the highest score, uniformly at random among equals."""
-        return argmax(jnp.where(self.legal, scores, -jnp.inf), self.lots)[0]
+        return argmax(jnp.where(self.legal, scores.astype(jnp.float32), -jnp.inf), self.lots)[0]

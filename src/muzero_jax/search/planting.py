@@ -1,5 +1,6 @@
 """Makes the tree that a search starts from."""
 
+import math
 from typing import NamedTuple
 
 import jax
@@ -7,6 +8,7 @@ import jax.numpy as jnp
 import mctx
 from jax import Array, lax
 
+from muzero_jax.search.extremes import in_one_pass, total
 from muzero_jax.search.lots import draw_lots
 from muzero_jax.search.forms import Form, map_trees
 from muzero_jax.search.noise import LOWEST
@@ -84,7 +86,9 @@ def every_candidate(
 ) -> Candidates:
     """Each action of one root as a candidate, in order."""
     action = jnp.zeros_like(lots) + lax.iota(jnp.int32, len(logits))
-    logits = jax.nn.log_softmax(logits)
+    # `mask_logits` has put the highest at 0.
+    mass, num_valid = in_one_pass(total(jnp.exp(logits)), total(~invalid))
+    logits = jnp.where(num_valid > 0, logits - jnp.log(mass), -math.log(len(logits)))
     return Candidates(
         action=action,
         logits=logits,
@@ -92,7 +96,7 @@ def every_candidate(
         noise=jnp.zeros_like(logits) if noise is None else noise,
         lots=lots,
         # As in mctx, a root with no legal action searches action 0.
-        legal=~invalid | ((action == 0) & jnp.all(invalid)),
+        legal=~invalid | ((action == 0) & (num_valid == 0)),
         child=jnp.zeros_like(action) if children is None else children,
         earlier_visits=jnp.zeros_like(action),
     )

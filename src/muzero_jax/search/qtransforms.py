@@ -9,7 +9,7 @@ import jax.numpy as jnp
 import mctx
 from jax import Array
 
-from muzero_jax.search.extremes import highest, lowest
+from muzero_jax.search.extremes import highest, in_one_pass, lowest, total
 from muzero_jax.search.node import Node
 from muzero_jax.search.rules import QTransform, compact, is_compact
 
@@ -30,8 +30,8 @@ def q_by_parent_and_siblings(epsilon: chex.Numeric = 1e-8) -> QTransform:
     @compact
     def transform(node: Node) -> Array:
         seen = jnp.where(node.visits > 0, node.q, node.value)
-        low = jnp.minimum(node.value, lowest(seen))
-        high = jnp.maximum(node.value, highest(seen))
+        low, high = in_one_pass(lowest(seen), highest(seen))
+        low, high = jnp.minimum(node.value, low), jnp.maximum(node.value, high)
         return jnp.where(node.visits > 0, (node.q - low) / jnp.maximum(high - low, epsilon), 0)
 
     return transform
@@ -62,23 +62,30 @@ def q_completed_by_mix_value(
 
     @compact
     def transform(node: Node) -> Array:
-        q = jnp.where(node.visits > 0, node.q, mixed_value(node) if use_mixed_value else node.raw_value)
-        if rescale_values:
-            low = lowest(jnp.where(node.exists, q, jnp.inf))
-            high = highest(jnp.where(node.exists, q, -jnp.inf))
-            q = (q - low) / jnp.maximum(high - low, epsilon)
-        return (maxvisit_init + jnp.max(node.visits).astype(jnp.float32)) * value_scale * q
+        visited = node.visits > 0
+        # Scaled up, so that a child with no prior still counts and nothing underflows.
+        weights = jnp.where(visited, node.prior * 2.0**40 + 2.0**-86, 0)
+        mass, weighted_q, low, high, most_visits, unvisited = in_one_pass(
+            total(weights),
+            total(weights * node.q),
+            lowest(jnp.where(visited, node.q, jnp.inf)),
+            highest(jnp.where(visited, node.q, -jnp.inf)),
+            highest(node.visits),
+            total(node.exists & ~visited),
+        )
+        fill = node.raw_value
+        if use_mixed_value:
+            count = node.total_visits.astype(jnp.float32)
+            fill = (fill + (count - 1) * (weighted_q / (mass + 2.0**-120))) * (1 / count)
+        scale = (maxvisit_init + most_visits) * value_scale
+        q = jnp.where(visited, node.q, fill)
+        if not rescale_values:
+            return scale * q
+        low = jnp.where((unvisited > 0) & (fill < low), fill, low)
+        high = jnp.where((unvisited > 0) & (fill > high), fill, high)
+        return (q - low) * (scale / jnp.maximum(high - low, epsilon))
 
     return transform
-
-
-def mixed_value(node: Node) -> Array:
-    """The model's value, moved toward the prior-weighted Q of the visited children."""
-    # Scaled up, so that a child with no prior still counts and nothing underflows.
-    weights = jnp.where(node.visits > 0, node.prior * 2.0**40 + 2.0**-86, 0)
-    mass = jnp.sum(weights) + 2.0**-120
-    total = node.total_visits.astype(jnp.float32)
-    return (node.raw_value + (total - 1) * (jnp.sum(weights * node.q) / mass)) * (1 / total)
 
 
 _FROM_MCTX: dict[Callable[..., Any], Callable[..., QTransform]] = {

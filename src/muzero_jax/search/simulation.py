@@ -101,16 +101,16 @@ class Simulations:
             edge = find_edge(row, form)
             return edge, open_edge(tree, row, edge, compact)
 
-        if tree.logits.shape[-1] <= WIDEST_REDUCTION:
+        if self.form == "batched" or tree.logits.shape[-1] <= WIDEST_REDUCTION:
             edge, opening = map_trees(find_both, tree.rows, self.form)
         else:
+            # Rows this wide are scanned outside the kernel, where XLA can call its library.
             edge = map_trees(find_edge, tree.rows, self.form)
-            opening = jax.vmap(lambda row, edge: open_edge(tree, row, edge, compact))(tree.rows, edge)
-            opening, edge = lax.optimization_barrier((opening, edge))
+            opening = lax.map(lambda row: open_edge(tree, row, take_row(edge, row), compact), tree.rows)
 
         runs = (simulation < self.budget) & (edge.score != -jnp.inf) & (tree.room > 0)
         leaf = jnp.where(runs, jnp.where(edge.child > 0, edge.child, tree.size), NO_NODE)
-        finite = tree.finite & ~jnp.isnan(edge.score) & ~jnp.isnan(opening.logit)
+        finite = tree.finite & (edge.score < jnp.inf) & ~jnp.isnan(opening.logit)
         return tree.replace(size=tree.size + runs, finite=finite), Selection(edge, opening, leaf)
 
     def _update(self, update: Callable[[CompactTree, Array], CompactTree], tree: CompactTree) -> CompactTree:

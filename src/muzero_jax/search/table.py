@@ -58,8 +58,8 @@ def read(table: Array, row: Array, node: Array) -> Record:
     return Record(take(table, row, node))
 
 
-def read_span(table: Array, row: Array, nodes: Array, first: str, last: str) -> Record:
-    """The fields from `first` to `last` of several nodes of one tree."""
+def read_span(table: Array, row: Array, nodes: Array, first: str, last: str, width: int = 0) -> Record:
+    """The fields from `first` to `last` of several nodes of one tree, padded to `width`."""
     start = (row * table.shape[1] + nodes) * len(FIELDS) + _COLUMN[first]
     words = lax.gather(
         table.reshape(-1),
@@ -68,7 +68,7 @@ def read_span(table: Array, row: Array, nodes: Array, first: str, last: str) -> 
         (_COLUMN[last] - _COLUMN[first] + 1,),
         mode="promise_in_bounds",
     )
-    return Record(words, first)
+    return Record(jnp.pad(words, ((0, max(width - len(nodes), 0)), (0, 0))), first)
 
 
 def write(table: Array, row: Array, node: Array, **fields: Array) -> Array:

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
-from jax import Array
+from jax import Array, lax
 
 from muzero_jax.search.node import Node, Root, WholeTree
 from muzero_jax.search.noise import LOWEST
@@ -23,7 +23,7 @@ class Viewer(NamedTuple):
 
     def root(self, candidates: Candidates, simulation: Array, budget: int | Array) -> Root:
         zero = jnp.zeros_like(self.row)
-        shared = self._shared(zero, zero, candidates.child, self._read(candidates.child, "q"))
+        shared = self._shared(zero, zero, candidates.child > 0, self._read(candidates.child, "q"))
         return Root(
             logits=candidates.logits,
             prior=candidates.prior,
@@ -46,38 +46,43 @@ class Viewer(NamedTuple):
             prior=jnp.exp(logits),
             legal=raw != -jnp.inf,
             exists=jnp.ones(logits.shape, bool),
-            **self._shared(node, depth, children, self._read(children, "q")),
+            **self._shared(node, depth, children > 0, self._read(children, "q")),
         )
 
-    def compact(self, node: Array, depth: Array, children: Array) -> Node:
-        """The children tried so far, then the next one, then all the others as one."""
+    def compact(self, node: Array, depth: Array, children: Array, count: int | None) -> Node:
+        """The children tried so far, then the next one, then all the others as one.
+
+        Given as a constant, their `count` lets the compiler drop every test for padding.
+        """
         own = read(self.tree.nodes, self.row, node)
-        tried = self._read(children, "prior")
-        slot = jnp.arange(len(children), dtype=jnp.int32)
+        tried = self._read(children[:count], "prior", len(children))
+        slot = lax.iota(jnp.int32, len(children))
+        num_tried = own.num_children if count is None else count
 
         def entries(of_tried: Array, of_next: Array, of_rest: Array, padding: float) -> Array:
-            others = jnp.where(slot == own.num_children + 1, of_rest, padding)
-            untried = jnp.where(slot == own.num_children, of_next, others)
-            return jnp.where(slot < own.num_children, of_tried, untried)
+            others = jnp.where(slot == num_tried + 1, of_rest, padding)
+            return jnp.where(slot < num_tried, of_tried, jnp.where(slot == num_tried, of_next, others))
 
         return Node(
             logits=entries(tried.logit, own.next_logit, own.rest_logit, -jnp.inf),
             prior=entries(tried.prior, own.next_prior, own.rest_prior, 0.0),
-            legal=slot < own.num_children + (own.next_logit > -jnp.inf),
-            exists=slot <= own.num_children + 1,
-            **self._shared(node, depth, children, tried),
+            legal=(slot < num_tried) | ((slot == num_tried) & (own.next_logit > -jnp.inf)),
+            exists=slot <= num_tried + 1,
+            **self._shared(node, depth, slot < num_tried, tried),
         )
 
-    def _read(self, children: Array, last: str) -> Record:
+    def _read(self, children: Array, last: str, width: int = 0) -> Record:
         first = "pending" if self.many_leaves else "visits"
-        return read_span(self.tree.nodes, self.row, children, first, last)
+        return read_span(self.tree.nodes, self.row, children, first, last, width)
 
-    def _shared(self, node: Array, depth: Array, children: Array, records: Record) -> dict[str, Any]:
+    def _shared(self, node: Array, depth: Array, has_node: Array, records: Record) -> dict[str, Any]:
         own = read(self.tree.nodes, self.row, node)
+        # Unless it can be waiting for the model, a node has a visit: saying so saves tests.
+        visits = records.visits if self.many_leaves else jnp.maximum(records.visits, 1)
         return {
-            "visits": jnp.where(children > 0, records.visits, 0),
-            "q": jnp.where(children > 0, records.q, 0),
-            "pending": jnp.where(children > 0, records.pending if self.many_leaves else 0, 0),
+            "visits": jnp.where(has_node, visits, 0),
+            "q": jnp.where(has_node, records.q, 0),
+            "pending": jnp.where(has_node, records.pending if self.many_leaves else 0, 0),
             "value": own.value,
             "raw_value": own.raw_value,
             "total_visits": own.visits,
