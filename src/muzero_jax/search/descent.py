@@ -1,7 +1,6 @@
 """The first step of a simulation: follow the rules from the root to an edge to evaluate."""
 
 import functools
-from collections.abc import Callable
 from typing import NamedTuple
 
 import jax.numpy as jnp
@@ -15,10 +14,11 @@ from muzero_jax.search.noise import LOWEST
 from muzero_jax.search.rules import Rule, is_compact
 from muzero_jax.search.table import TERMINAL, read, take
 from muzero_jax.search.views import Viewer
-import os
-# Most nodes have few children, so the serial form compiles a rule for these widths too.
-_EXACT_COUNTS = eval(os.environ.get("EX", "(1, 2)"))
-_NARROW_COUNTS = eval(os.environ.get("NW", "(6,)"))
+
+# Most nodes have few children, so the serial form also compiles the rule for just these many,
+# and for up to that many.
+_EXACT_COUNTS = (1, 2)
+_FEW = 6
 
 
 class Edge(NamedTuple):
@@ -28,12 +28,23 @@ class Edge(NamedTuple):
     slot: Array
     child: Array  # 0 if the edge is new
     depth: Array  # of the child
-    score: Array  # the root's winning score: -inf if it waits, +inf if any rule gave NaN
+    score: Array  # the root's winning score: -inf if it passes, +inf if any rule gave NaN
+
+    def below(self, slot: Array, child: Array) -> "Edge":
+        return self._replace(parent=self.child, slot=slot, child=child, depth=self.depth + 1)
+
+
+class Stride(NamedTuple):
+    """An edge, and a guess at its child that was known before the rule had run."""
+
+    edge: Edge
+    guess: Array
+    guessed_right: Array
 
 
 def descend(
     viewer: Viewer,
-    root: Node,
+    root: Root,
     root_children: Array,
     *,
     root_rule: Rule,
@@ -41,50 +52,64 @@ def descend(
     max_depth: int | Array | None,
     form: Form,
 ) -> Edge:
-    tree, row, many_leaves = viewer.tree, viewer.row, viewer.many_leaves
-    full_width = tree.slots.shape[-1]
-
-    def below(edge: Edge, slot: Array, child: Array) -> Edge:
-        return edge._replace(parent=edge.child, slot=slot, child=child, depth=edge.depth + 1)
-
-    def choose(edge: Edge, view: Callable[[Array, Array, Array], Node], width: int) -> Edge:
-        children = take(tree.slots, row, edge.child)[:width].astype(jnp.int32)
-        slot, score = _best(interior_rule, view(edge.child, edge.depth, children), many_leaves)
-        score = jnp.where(score == jnp.inf, score, edge.score)
-        return below(edge, slot, take(children, slot))._replace(score=score)
-
-    def first_child(edge: Edge) -> Edge:
-        none = jnp.zeros_like(edge.slot)
-        return below(edge, none, none)
-
-    def step(edge: Edge) -> Edge:
-        if not is_compact(interior_rule):
-            return choose(edge, viewer.every_action, full_width)
-        # (most children, their count if it is exact), from the narrowest case to the general one.
-        cases: list[tuple[int, int | None]] = []
-        if form == "serial":
-            cases += [(n, n) for n in _EXACT_COUNTS if n <= full_width]
-            cases += [(n, None) for n in _NARROW_COUNTS if 2 * n < full_width]
-        if not cases or cases[-1][0] < full_width:
-            cases.append((full_width, None))
-        choices = [
-            functools.partial(choose, view=functools.partial(viewer.compact, count=exact), width=most + 2)
-            for most, exact in cases
-        ]
-        tried = read(tree.nodes, row, edge.child).num_children
-        case = sum((tried > most for most, _ in cases[:-1]), (tried > 0).astype(jnp.int32))
-        return lax.switch(case, [first_child, *choices], edge)
-
     def can_go_on(edge: Edge) -> Array:
-        child = read(tree.nodes, row, edge.child)
+        child = read(viewer.tree.nodes, viewer.row, edge.child)
         is_open = (edge.child > 0) & (child.visits > 0) & (child.num_children != TERMINAL)
         return is_open if max_depth is None else is_open & (edge.depth < max_depth)
 
+    step = functools.partial(_step, viewer, interior_rule, form)
+
+    def follow_guesses(edge: Edge) -> Edge:
+        # Going on from the guess, and only checking it in the loop's condition, lets a processor
+        # start on the next level while it is still working out this one.
+        def guessed(stride: Stride) -> Edge:
+            return stride.edge._replace(child=stride.guess)
+
+        return lax.while_loop(
+            lambda stride: stride.guessed_right & can_go_on(guessed(stride)),
+            lambda stride: step(guessed(stride)),
+            Stride(edge, edge.child, edge.child > 0),
+        ).edge
+
     # Halving spreads a wave over the root's children itself, and must rank them on real values.
-    slot, score = _best(root_rule, root, many_leaves and not isinstance(root_rule, SequentialHalving))
-    zero = jnp.zeros_like(slot)
-    child = take(root_children, slot)
-    return lax.while_loop(can_go_on, step, Edge(slot, child, zero, slot, child, zero + 1, score))
+    slot, score = _best(root_rule, root, viewer.many_leaves and not isinstance(root_rule, SequentialHalving))
+    child, zero = take(root_children, slot), jnp.zeros_like(slot)
+    go_on = follow_guesses if form == "serial" else lambda edge: step(edge).edge
+    return lax.while_loop(can_go_on, go_on, Edge(slot, child, zero, slot, child, zero + 1, score))
+
+
+def _step(viewer: Viewer, rule: Rule, form: Form, edge: Edge) -> Stride:
+    """Chooses among the children of `edge.child`."""
+    tree, row = viewer.tree, viewer.row
+    full_width = tree.slots.shape[-1]
+
+    def choose(most: int, exact: int | None) -> Stride:
+        children = take(tree.slots, row, edge.child)[: most + 2].astype(jnp.int32)
+        if is_compact(rule):
+            node = viewer.compact(edge.child, edge.depth, children, exact)
+        else:
+            node = viewer.every_action(edge.child, edge.depth, children)
+        slot, score = _best(rule, node, viewer.many_leaves)
+        chosen = edge.below(slot, take(children, slot))
+        chosen = chosen._replace(score=jnp.where(score == jnp.inf, score, edge.score))
+        usual = argmax(node.visits.astype(jnp.float32))[0] if most <= _FEW else slot
+        return Stride(chosen, take(children, usual), slot == usual)
+
+    def first_child() -> Stride:
+        none = jnp.zeros_like(edge.slot)
+        return Stride(edge.below(none, none), none, none > 0)
+
+    if not is_compact(rule):
+        return choose(full_width, None)
+    cases: list[tuple[int, int | None]] = []
+    if form == "serial":
+        cases += [(count, count) for count in _EXACT_COUNTS if count <= full_width]
+        cases += [(_FEW, None)] if full_width > 2 * _FEW else []
+    if not cases or cases[-1][0] < full_width:
+        cases.append((full_width, None))
+    tried = read(tree.nodes, row, edge.child).num_children
+    case = sum((tried > most for most, _ in cases[:-1]), (tried > 0).astype(jnp.int32))
+    return lax.switch(case, [first_child, *(functools.partial(choose, *c) for c in cases)])
 
 
 def _best(rule: Rule, node: Node, virtual_loss: bool) -> tuple[Array, Array]:
@@ -98,6 +123,7 @@ def _best(rule: Rule, node: Node, virtual_loss: bool) -> tuple[Array, Array]:
         scores = jnp.where((node.visits == 0) & (node.pending > 0), -1e30, scores)
     # Only halving may pass, with every score at -inf; otherwise some legal child must win.
     floor = -jnp.inf if isinstance(rule, SequentialHalving) else LOWEST
-    # NaN wins as infinity, which no other score can be, so that the winner's score gives it away.
-    scores = jnp.where(scores < -LOWEST, jnp.where(scores > floor, scores, floor), jnp.where(scores > 0, -LOWEST, jnp.inf))
-    return argmax(jnp.where(node.legal, scores, -jnp.inf), node.lots if isinstance(node, Root) else None)
+    # NaN alone becomes +inf, so that it wins and the winning score gives it away.
+    scores = jnp.where(scores < floor, floor, jnp.where(scores > -LOWEST, -LOWEST, scores))
+    scores = jnp.where(node.legal, jnp.where(jnp.isnan(scores), jnp.inf, scores), -jnp.inf)
+    return argmax(scores, node.lots if isinstance(node, Root) else None)

@@ -30,8 +30,11 @@ class Opening(NamedTuple):
 
     action: Array
     logit: Array
+    prior: Array
     next_logit: Array
+    next_prior: Array
     rest_logit: Array
+    rest_prior: Array
 
 
 def open_edge(tree: CompactTree, row: Array, edge: Edge, compact: bool) -> Opening:
@@ -39,7 +42,7 @@ def open_edge(tree: CompactTree, row: Array, edge: Edge, compact: bool) -> Openi
     zero = jnp.zeros_like(edge.score)
     action = read(tree.nodes, row, edge.child).action if compact else edge.slot
     action = jnp.where(edge.parent == 0, take(tree.candidates.action, row, edge.root_slot), action)
-    known = Opening(jnp.maximum(action, 0), zero, zero, zero)
+    known = Opening(jnp.maximum(action, 0), *[zero] * 6)
     if not compact:
         return known
     return lax.cond(
@@ -67,9 +70,22 @@ def _next_by_prior(tree: CompactTree, row: Array, edge: Edge) -> Opening:
     # The barrier keeps the exponential out of the library's sum, where it runs several times slower.
     mass = jnp.sum(lax.optimization_barrier(jnp.exp(others - jnp.maximum(runner_up, LOWEST))))
     gap = runner_up - jnp.maximum(best, LOWEST)
-    logit = jnp.where(is_first, -jnp.log(1 + jnp.exp(gap) * mass), parent.next_logit)
-    logit = jnp.where((best < jnp.inf) & ~jnp.isnan(mass), logit, jnp.nan)
-    return Opening(action, logit, logit + gap, logit + gap + jnp.log(jnp.maximum(mass - 1, 0)))
+    ratio, rest = jnp.exp(gap), jnp.maximum(mass - 1, 0)
+    # A first child fixes the softmax's denominator. Later ones follow from the one before.
+    logit, prior = lax.cond(
+        is_first,
+        lambda: (-jnp.log(1 + ratio * mass), 1 / (1 + ratio * mass)),
+        lambda: (parent.next_logit, parent.next_prior),
+    )
+    return Opening(
+        action=action,
+        logit=jnp.where((best < jnp.inf) & ~jnp.isnan(mass), logit, jnp.nan),
+        prior=prior,
+        next_logit=logit + gap,
+        next_prior=prior * ratio,
+        rest_logit=logit + gap + jnp.log(rest),
+        rest_prior=prior * ratio * rest,
+    )
 
 
 def _largest(values: Array) -> Array:
@@ -86,7 +102,7 @@ def claim(tree: CompactTree, row: Array, edge: Edge, opening: Opening, leaf: Arr
         row,
         jnp.where(is_new, leaf, 0),
         logit=opening.logit,
-        prior=jnp.exp(opening.logit),
+        prior=opening.prior,
         parent=jnp.where(is_new, edge.parent, NO_NODE),
         action=opening.action,
     )
@@ -96,9 +112,9 @@ def claim(tree: CompactTree, row: Array, edge: Edge, opening: Opening, leaf: Arr
         parent,
         num_children=edge.slot + 1,
         next_logit=opening.next_logit,
-        next_prior=jnp.exp(opening.next_logit),
+        next_prior=opening.next_prior,
         rest_logit=opening.rest_logit,
-        rest_prior=jnp.exp(opening.rest_logit),
+        rest_prior=opening.rest_prior,
     )
     first_step = jnp.where(is_new & (parent == 0), leaf, edge.first_step)
     children = put(tree.candidates.child, (row, edge.root_slot), first_step)
