@@ -57,7 +57,9 @@ def descend(
         is_open = (edge.child > 0) & (child.visits > 0) & (child.num_children != TERMINAL)
         return is_open if max_depth is None else is_open & (edge.depth < max_depth)
 
-    step = functools.partial(_step, viewer, interior_rule, form)
+    # Halving keeps trees shallow, so there fewer special cases repay their compile time.
+    halving = isinstance(root_rule, SequentialHalving)
+    step = functools.partial(_step, viewer, interior_rule, form, halving)
 
     def follow_guesses(edge: Edge) -> Edge:
         # Going on from the guess, and only checking it in the loop's condition, lets a processor
@@ -72,13 +74,13 @@ def descend(
         ).edge
 
     # Halving spreads a wave over the root's children itself, and must rank them on real values.
-    slot, score = _best(root_rule, root, viewer.many_leaves and not isinstance(root_rule, SequentialHalving))
+    slot, score = _best(root_rule, root, viewer.many_leaves and not halving)
     child, zero = take(root_children, slot), jnp.zeros_like(slot)
     go_on = follow_guesses if form == "serial" else lambda edge: step(edge).edge
     return lax.while_loop(can_go_on, go_on, Edge(slot, child, zero, slot, child, zero + 1, score))
 
 
-def _step(viewer: Viewer, rule: Rule, form: Form, edge: Edge) -> Stride:
+def _step(viewer: Viewer, rule: Rule, form: Form, sparing: bool, edge: Edge) -> Stride:
     """Chooses among the children of `edge.child`."""
     tree, row = viewer.tree, viewer.row
     full_width = tree.slots.shape[-1]
@@ -101,15 +103,20 @@ def _step(viewer: Viewer, rule: Rule, form: Form, edge: Edge) -> Stride:
 
     if not is_compact(rule):
         return choose(full_width, None)
-    cases: list[tuple[int, int | None]] = []
-    if form == "serial":
-        cases += [(count, count) for count in _EXACT_COUNTS if count <= full_width]
-        cases += [(_FEW, None)] if full_width > 2 * _FEW else []
-    if not cases or cases[-1][0] < full_width:
-        cases.append((full_width, None))
+    cases = _cases(full_width, sparing) if form == "serial" else [(full_width, None)]
     tried = read(tree.nodes, row, edge.child).num_children
     case = sum((tried > most for most, _ in cases[:-1]), (tried > 0).astype(jnp.int32))
     return lax.switch(case, [first_child, *(functools.partial(choose, *c) for c in cases)])
+
+
+def _cases(full_width: int, sparing: bool) -> list[tuple[int, int | None]]:
+    """The rule is compiled for each of these: (the most children, their count if it is exact)."""
+    cases: list[tuple[int, int | None]] = []
+    if not sparing or full_width <= 3:
+        cases += [(count, count) for count in _EXACT_COUNTS if count <= full_width]
+    if full_width > (3 if sparing else 2 * _FEW):
+        cases.append((2 if sparing and full_width < 4 * _FEW else _FEW, None))
+    return cases if cases[-1][0] == full_width else [*cases, (full_width, None)]
 
 
 def _best(rule: Rule, node: Node, virtual_loss: bool) -> tuple[Array, Array]:

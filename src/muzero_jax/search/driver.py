@@ -18,11 +18,11 @@ from muzero_jax.search.lots import draw_lots
 from muzero_jax.search.forms import Form, default_form, map_trees
 from muzero_jax.search.halving import SequentialHalving
 from muzero_jax.search.noise import RootNoise, mask_logits, no_noise
-from muzero_jax.search.planting import Layout, check_root, every_candidate, plant
+from muzero_jax.search.planting import Layout, check_root, list_candidates, plant
 from muzero_jax.search.rules import Rule, is_compact
 from muzero_jax.search.simulation import Simulations
 from muzero_jax.search.table import take, take_row
-from muzero_jax.search.tree import CompactTree, by_action, root_children
+from muzero_jax.search.tree import Candidates, CompactTree, by_action, root_children
 from muzero_jax.search.views import Viewer
 
 
@@ -80,7 +80,7 @@ class Search:
         """A tree with room for `capacity` simulations, to `grow` and to `advance`."""
         invalid = check_root(root, invalid_actions)
         layout = self._layout(invalid.shape[-1], check_positive("capacity", capacity))
-        return self._plant(rng_key, root, invalid, layout)
+        return _counting_from_now(self._plant(rng_key, root, invalid, layout))
 
     def grow(
         self,
@@ -94,8 +94,7 @@ class Search:
         if not isinstance(num_simulations, Array):
             num_simulations = check_positive("num_simulations", num_simulations)
         self._check_reusable(tree)
-        visits, _ = jax.vmap(root_children)(tree)
-        tree = tree.replace(candidates=tree.candidates._replace(earlier_visits=visits))
+        tree = _counting_from_now(tree)
         return self._grow(params, rng_key, tree, recurrent_fn, num_simulations, lax.fori_loop)
 
     def advance(
@@ -113,28 +112,31 @@ class Search:
             raise ValueError(f"moves must have shape [{len(tree.size)}] or [{len(tree.size)}, M], not {jnp.shape(moves)}")
         moves = jnp.asarray(moves).reshape(len(moves), -1)
         kept, children = jax.vmap(reuse.subtree)(tree, moves, ~invalid)
-        return jax.vmap(reuse.graft)(self._plant(rng_key, root, invalid, layout, children), kept)
+        fresh = self._plant(rng_key, root, invalid, layout, children)
+        return _counting_from_now(jax.vmap(reuse.graft)(fresh, kept))
 
     def decide(self, rng_key: Array, tree: CompactTree) -> mctx.PolicyOutput:
         """The move and the policy target. They are -1 and NaN where `tree.finite` is False."""
 
-        # Lots are drawn again here, for the actions that were not candidates too.
-        lots = draw_lots(rng_key, (len(tree.size), tree.num_actions))
-        children = jax.vmap(by_action)(tree, tree.candidates.child)
-        earlier_visits = jax.vmap(by_action)(tree, tree.candidates.earlier_visits)
+        spread = jax.vmap(by_action)
+        listed = tree.candidates
+        every = list_candidates(
+            rng_key,
+            tree.root_logits,
+            tree.root_invalid_actions,
+            tree.root_noise,
+            spread(tree, listed.child),
+            tree.num_actions,
+        )
+        if listed.earlier_visits is not None:
+            every = every._replace(earlier_visits=spread(tree, listed.earlier_visits))
 
-        def choose(row: Array, _: Form) -> tuple[Array, Array, Array]:
-            logits = take(tree.logits, row, row * 0)[: tree.num_actions]
-            every = every_candidate(
-                logits, *take_row((tree.root_invalid_actions, lots, tree.root_noise, children), row)
-            )._replace(earlier_visits=take(earlier_visits, row))
-            done = take(tree.size, row) - 1
+        def choose(row: Array, every: Candidates, done: Array, finite: Array) -> tuple[Array, ...]:
             root = Viewer(tree, row, lambda _: jax.random.fold_in(rng_key, row)).root(every, done, done)
-            action, weights = self.choice(root)
-            finite = take(tree.finite, row) & jnp.isfinite(root.value + root.prior[0])
-            return *flagged(action, weights, finite), finite
+            finite &= jnp.isfinite(root.value + root.prior[0])
+            return *flagged(*self.choice(root), finite), finite
 
-        action, weights, finite = map_trees(choose, tree.rows, __import__("os").environ.get("DF","serial"))
+        action, weights, finite = jax.vmap(choose)(tree.rows, every, tree.size - 1, tree.finite)
         return mctx.PolicyOutput(action=action, action_weights=weights, search_tree=tree.replace(finite=finite))
 
     @property
@@ -161,7 +163,7 @@ class Search:
 
     def _check_reusable(self, tree: CompactTree) -> Layout:
         layout = self._layout(tree.num_actions, tree.num_simulations)
-        if tree.slots.shape[-1] != layout.slots or tree.candidates.action.shape[-1] < layout.candidates:
+        if tree.candidates.earlier_visits is None or tree.slots.shape[-1] != layout.slots:
             raise ValueError("this tree cannot be reused: make one with this search's `start`")
         return layout
 
@@ -171,7 +173,7 @@ class Search:
         root = lax.stop_gradient(jax.tree.map(jnp.asarray, root))
         logits, noise = self.noise(key, root.prior_logits, ~invalid)
         root = root.replace(prior_logits=mask_logits(logits, ~invalid))
-        return plant(key, root, invalid, noise, layout, __import__("os").environ.get("PF","serial"), children)
+        return plant(key, root, invalid, noise, layout, children)
 
     def _grow(
         self,
@@ -207,6 +209,11 @@ class Search:
             rounds = self._halving.rounds(num_actions, budget)
             return [(width, len(list(run))) for width, run in itertools.groupby(rounds)]
         return [(self.leaves, -(-budget // self.leaves))]
+
+
+def _counting_from_now(tree: CompactTree) -> CompactTree:
+    visits, _ = jax.vmap(root_children)(tree)
+    return tree.replace(candidates=tree.candidates._replace(earlier_visits=visits))
 
 
 def flagged(action: Array, weights: Array, finite: Array) -> tuple[Array, Array]:

@@ -8,11 +8,9 @@ import jax.numpy as jnp
 import mctx
 from jax import Array, lax
 
-from muzero_jax.search.extremes import in_one_pass, total
 from muzero_jax.search.lots import draw_lots
-from muzero_jax.search.forms import Form, map_trees
 from muzero_jax.search.noise import LOWEST
-from muzero_jax.search.table import FIELDS, NO_NODE, pack, row_indices, take, take_row
+from muzero_jax.search.table import FIELDS, NO_NODE, pack, take
 from muzero_jax.search.tree import Candidates, CompactTree
 
 
@@ -49,7 +47,6 @@ def plant(
     invalid: Array,
     noise: Array | None,
     layout: Layout,
-    form: Form,
     children: Array | None = None,
 ) -> CompactTree:
     """A tree of just the root, whose logits are masked. `children` `[B, A]` are nodes it will get."""
@@ -71,8 +68,9 @@ def plant(
         slots=jnp.zeros_like(value, slot_type, (batch_size, num_nodes, layout.slots)),
         logits=first_node(jnp.pad(logits, ((0, 0), (0, layout.outcomes)), constant_values=-jnp.inf)),
         embeddings=jax.tree.map(first_node, root.embedding),
-        candidates=_candidates(key, logits, invalid, noise, children, layout.candidates, form),
+        candidates=list_candidates(key, logits, invalid, noise, children, layout.candidates),
         root_invalid_actions=invalid,
+        root_logits=logits,
         root_value=value,
         root_noise=noise,
         q_bounds=jnp.stack([zero + jnp.inf, zero - jnp.inf], axis=-1),
@@ -81,49 +79,55 @@ def plant(
     )
 
 
-def every_candidate(
-    logits: Array, invalid: Array, lots: Array, noise: Array | None, children: Array | None
+def list_candidates(
+    key: Array,
+    logits: Array,
+    invalid: Array,
+    noise: Array | None,
+    children: Array | None,
+    count: int,
 ) -> Candidates:
-    """Each action of one root as a candidate, in order."""
-    action = jnp.zeros_like(lots) + lax.iota(jnp.int32, len(logits))
-    # `mask_logits` has put the highest at 0.
-    mass, num_valid = in_one_pass(total(jnp.exp(logits)), total(~invalid))
-    logits = jnp.where(num_valid > 0, logits - jnp.log(mass), -math.log(len(logits)))
+    """The best `count` actions of each root and an entry for the others, or all of them in order."""
+    # `mask_logits` has put the highest at 0. As in mctx, a root with no legal action tries action 0.
+    mass = jnp.sum(jnp.exp(logits), axis=-1, keepdims=True)
+    stuck = mass == 0
+    has_rest = count < logits.shape[-1]
+    action = jnp.zeros_like(invalid, jnp.int32) + lax.broadcasted_iota(jnp.int32, logits.shape, 1)
+    if has_rest:
+        action = jnp.pad(_best_actions(key, logits, invalid, noise, children, count), ((0, 0), (0, 1)), constant_values=NO_NODE)
+
+    def listed(array: Array | None, otherwise: Array) -> Array:
+        if array is None:
+            return jnp.zeros_like(action, otherwise.dtype)
+        if not has_rest:
+            return array
+        chosen = jax.vmap(take)(array, jnp.maximum(action, 0))
+        return jnp.where(action == NO_NODE, otherwise, chosen)
+
+    logits = listed(logits, jnp.float32(LOWEST))
+    logits = jnp.where(stuck, -math.log(invalid.shape[-1]), logits - jnp.log(jnp.maximum(mass, 1)))
+    if has_rest:
+        others = jnp.maximum(1 - jnp.sum(jnp.exp(logits[:, :-1]), axis=-1, keepdims=True), 0)
+        logits = jnp.where(action == NO_NODE, jnp.log(others), logits)
     return Candidates(
         action=action,
         logits=logits,
         prior=jnp.exp(logits),
-        noise=jnp.zeros_like(logits) if noise is None else noise,
-        lots=lots,
-        # As in mctx, a root with no legal action searches action 0.
-        legal=~invalid | ((action == 0) & (num_valid == 0)),
-        child=jnp.zeros_like(action) if children is None else children,
-        earlier_visits=jnp.zeros_like(action),
+        noise=listed(noise, jnp.float32(0)),
+        lots=draw_lots(key, action.shape, stream=1),
+        legal=~listed(invalid, jnp.bool_(True)) | (stuck & (action == 0)),
+        child=listed(children, jnp.int32(0)),
+        earlier_visits=None,
     )
 
 
-def _candidates(
-    key: Array, logits: Array, invalid: Array, noise: Array | None, children: Array | None, count: int, form: Form
-) -> Candidates:
-    lots = draw_lots(key, logits.shape)
-    best = None
-    if count < logits.shape[-1]:
-        merit = jnp.maximum(logits if noise is None else logits + noise, LOWEST)
-        merit = jnp.where(invalid, -jnp.inf, merit)
-        merit = merit if children is None else jnp.where(children > 0, jnp.inf, merit)
-        cut = jnp.min(lax.top_k(merit, count)[0], axis=-1, keepdims=True)
-        # Lots decide who gets in among the legal actions that tie at the cut.
-        tied = jnp.where(invalid, 0, lots).astype(jnp.float32)
-        best = lax.top_k(jnp.where(merit > cut, jnp.inf, jnp.where(merit == cut, tied, -1)), count)[1]
-
-    def choose(row: Array, _: Form) -> Candidates:
-        every = every_candidate(*take_row((logits, invalid, lots, noise, children), row))
-        if best is None:
-            return every
-        chosen = jax.tree.map(lambda field: take(field, take(best, row)), every)
-        mass = jnp.maximum(1 - jnp.sum(chosen.prior), 0)
-        rest = jax.tree.map(lambda field: jnp.zeros_like(field[0]), chosen)
-        rest = rest._replace(action=rest.action + NO_NODE, logits=jnp.log(mass), prior=mass)
-        return jax.tree.map(jnp.append, chosen, rest)
-
-    return map_trees(choose, row_indices(logits), form)
+def _best_actions(
+    key: Array, logits: Array, invalid: Array, noise: Array | None, children: Array | None, count: int
+) -> Array:
+    merit = jnp.maximum(logits if noise is None else logits + noise, LOWEST)
+    merit = jnp.where(invalid, -jnp.inf, merit)
+    merit = merit if children is None else jnp.where(children > 0, jnp.inf, merit)
+    cut = jnp.min(lax.top_k(merit, count)[0], axis=-1, keepdims=True)
+    # Lots decide who gets in among the legal actions that tie at the cut.
+    lots = jnp.where(invalid, 0, draw_lots(key, logits.shape)).astype(jnp.float32)
+    return lax.top_k(jnp.where(merit > cut, jnp.inf, jnp.where(merit == cut, lots, -1)), count)[1]

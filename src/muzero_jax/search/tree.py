@@ -23,7 +23,7 @@ class Candidates(NamedTuple):
     lots: Array
     legal: Array
     child: Array  # 0 until visited
-    earlier_visits: Array  # from before the current call
+    earlier_visits: Array | None  # from before the current call, in a tree that can be reused
 
 
 @jax.tree_util.register_dataclass
@@ -40,6 +40,7 @@ class CompactTree:
     embeddings: Any  # [B, N, ...]
     candidates: Candidates
     root_invalid_actions: Array  # [B, A]
+    root_logits: Array  # [B, A]
     root_value: Array  # [B] the model's estimate
     root_noise: Array | None  # [B, A]
     q_bounds: Array  # [B, 2] the lowest and highest Q that any edge has had

@@ -23,6 +23,7 @@ class Viewer(NamedTuple):
 
     def root(self, candidates: Candidates, simulation: Array, budget: int | Array) -> Root:
         zero = jnp.zeros_like(self.row)
+        earlier = 0 if candidates.earlier_visits is None else candidates.earlier_visits
         shared = self._shared(zero, zero, candidates.child > 0, self._read(candidates.child, "q"))
         return Root(
             logits=candidates.logits,
@@ -31,7 +32,7 @@ class Viewer(NamedTuple):
             exists=jnp.ones_like(candidates.legal),
             noise=candidates.noise,
             lots=candidates.lots,
-            sent=shared["visits"] + shared["pending"] - candidates.earlier_visits,
+            sent=shared["visits"] + shared["pending"] - earlier,
             num_legal=jnp.sum(candidates.legal, dtype=jnp.int32),
             simulation=simulation,
             budget=budget,
