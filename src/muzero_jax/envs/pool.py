@@ -15,7 +15,8 @@ def pool_spec(name: str) -> Spec:
     import envpool  # slow to import
 
     spec = envpool.make_spec(name)
-    return Spec(spec.observation_space.shape, int(spec.action_space.n), 1, spec.config.max_episode_steps)
+    shape, action = spec.observation_spec().obs.shape, spec.action_spec()
+    return Spec(shape, int(action.num_values), 1, spec.config.max_episode_steps)
 
 
 class Pool:

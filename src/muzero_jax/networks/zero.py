@@ -76,16 +76,22 @@ class ZeroNetwork(nn.Module):
     @nn.compact
     def dynamics(self, state: Array, action: Array) -> tuple[Array, Array, Array]:
         """The next state, and logits of the reward and of the discount."""
-        cells = state.shape[1:-1]
-        planes = _HEAD_PLANES if cells else state.shape[-1]
-        init = nn.initializers.normal(1.0 if cells else 0.3)
-        code = nn.Embed(self.num_actions, math.prod(cells) * planes, embedding_init=init, name="action")(action)
-        code = code.reshape(len(state), *cells, planes)
+        cells, width = state.shape[1:-1], state.shape[-1]
+
+        def embed(name: str, *shape: int, deviation: float = 1.0) -> Array:
+            init = nn.initializers.normal(deviation)
+            table = nn.Embed(self.num_actions, math.prod(shape), embedding_init=init, name=name)
+            return table(action).reshape(len(state), *shape)
+
         # The skip connection lets the dynamics learn only what a move changes.
+        state = nn.LayerNorm(name="normalise")(state)
         if cells:
-            state = self.transition(jnp.concatenate([state, code], axis=-1), state)
+            planes = embed("action", *cells, _HEAD_PLANES)
+            state = self.transition(jnp.concatenate([state, planes], axis=-1), state)
         else:
-            state = self.transition(state, state + code)
+            # What a move does depends on the state, which a product expresses and a sum does not.
+            shift = embed("action", width, deviation=0.3)
+            state = self.transition(nn.relu(state * embed("gate", width) + shift), state + shift)
         reward, discount = self.outcome(state)
         return rescale(state), reward, discount
 

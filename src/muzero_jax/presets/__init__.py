@@ -20,7 +20,7 @@ _CARTPOLE = Config(
     env=Control("CartPole-v1"),
     agent=Zero(
         network=Architecture(width=32, blocks=1, dynamics_blocks=1, head_width=32),
-        search=Gumbel(value_scale=0.1),
+        search=Gumbel(value_scale=0.02, rescale_values=False),
         simulations=8,
         play_simulations=16,
         gamma=0.99,

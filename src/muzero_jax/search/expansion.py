@@ -10,8 +10,7 @@ import mctx
 from jax import Array, lax
 
 from muzero_jax.search.descent import Edge
-from muzero_jax.search.extremes import highest, in_one_pass
-from muzero_jax.search.forms import WIDEST_REDUCTION
+from muzero_jax.search.extremes import highest, in_one_pass, lowest, total
 from muzero_jax.search.noise import LOWEST
 from muzero_jax.search.table import NO_NODE, TERMINAL, pack, put, read, take, write
 from muzero_jax.search.tree import CompactTree
@@ -57,18 +56,21 @@ def _next_by_prior(tree: CompactTree, row: Array, edge: Edge) -> Opening:
     parent = read(tree.nodes, row, edge.parent)
     last_child = take(tree.slots, row, edge.parent, jnp.maximum(edge.slot - 1, 0))
     last_action = read(tree.nodes, row, last_child.astype(jnp.int32)).action
-    index = jnp.arange(len(logits), dtype=jnp.int32)
+    index = lax.iota(jnp.int32, len(logits))
     is_first = parent.num_children == 0
     last = take(logits, last_action)
     tried = ~is_first & ((logits > last) | ((logits == last) & (index <= last_action)))
     untried = jnp.where(tried, -jnp.inf, logits)
-    best = _largest(untried)
-    action = jnp.min(jnp.where(untried < best, len(logits) - 1, index))
-    others = jnp.where(index == action, -jnp.inf, untried)
-    runner_up = _largest(others)
+    best, num_nan = in_one_pass(highest(untried), total(jnp.isnan(logits)))
+    action, num_best, below_best = in_one_pass(
+        lowest(jnp.where(untried < best, len(logits) - 1, index)),
+        total(untried == best),
+        highest(jnp.where(untried < best, untried, -jnp.inf)),
+    )
+    runner_up = jnp.where(num_best > 1, best, below_best)
     # Masses are relative to the runner-up, so that they keep their precision however small.
-    # The barrier keeps the exponential out of the library's sum, where it runs several times slower.
-    mass = jnp.sum(lax.optimization_barrier(jnp.exp(others - jnp.maximum(runner_up, LOWEST))))
+    masses = jnp.exp(untried - jnp.maximum(runner_up, LOWEST))
+    (mass,) = in_one_pass(total(jnp.where(index == action, 0, masses)))
     gap = runner_up - jnp.maximum(best, LOWEST)
     ratio, rest = jnp.exp(gap), jnp.maximum(mass - 1, 0)
     # A first child fixes the softmax's denominator. Later ones follow from the one before.
@@ -79,17 +81,13 @@ def _next_by_prior(tree: CompactTree, row: Array, edge: Edge) -> Opening:
     )
     return Opening(
         action=action,
-        logit=jnp.where((best < jnp.inf) & ~jnp.isnan(mass), logit, jnp.nan),
+        logit=jnp.where((best < jnp.inf) & (num_nan == 0), logit, jnp.nan),
         prior=prior,
         next_logit=logit + gap,
         next_prior=prior * ratio,
         rest_logit=logit + gap + jnp.log(rest),
         rest_prior=prior * ratio * rest,
     )
-
-
-def _largest(values: Array) -> Array:
-    return jnp.max(values) if len(values) > WIDEST_REDUCTION else in_one_pass(highest(values))[0]
 
 
 def claim(tree: CompactTree, row: Array, edge: Edge, opening: Opening, leaf: Array) -> CompactTree:

@@ -1,47 +1,61 @@
-"""Reductions over a node's children, several in one pass.
+"""Reductions over a node's children or actions, several in one pass.
 
-On a CPU the number of passes sets both a rule's speed and its compile time, and the care that
-`jnp.max` takes over NaN costs more than its comparisons.
+On a CPU the number of passes sets both a rule's speed and its compile time. `jnp.max` also takes a
+care over NaN that costs more than its comparisons; here NaN gives no particular result.
 """
 
-from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
+# From this length on floats are compared as integers, which LLVM can vectorise.
+_LONG = int(__import__("os").environ.get("LONG",16))
+_INT = np.iinfo(np.int32)
+
 
 class Reduction(NamedTuple):
     values: Array
-    start: float
-    combine: Callable[[Array, Array], Array]
-
-
-def _larger(a: Array, b: Array) -> Array:
-    return lax.select(a > b, a, b)
+    kind: Literal["highest", "lowest", "total"]
 
 
 def highest(values: Array) -> Reduction:
-    return Reduction(values, -np.inf, _larger)
+    return Reduction(values, "highest")
 
 
 def lowest(values: Array) -> Reduction:
-    return Reduction(values, np.inf, lambda a, b: lax.select(a < b, a, b))
+    return Reduction(values, "lowest")
 
 
 def total(values: Array) -> Reduction:
-    return Reduction(values, 0, lax.add)
+    return Reduction(values, "total")
 
 
-def in_one_pass(*reductions: Reduction) -> tuple[Array, ...]:
-    """As in `low, high = in_one_pass(lowest(q), highest(q))`, in float32."""
+def in_one_pass(*reductions: Reduction) -> list[Array]:
+    """As in `low, high = in_one_pass(lowest(q), highest(q))`. Results are float32 or int32."""
+    is_long = len(reductions[0].values) >= _LONG
+    if is_long and len(reductions) == 1:
+        # XLA splits a long reduction of one array into slow windows, and leaves a pair alone.
+        return in_one_pass(*reductions, total(reductions[0].values))[:1]
+    operands, starts, combiners, keyed = [], [], [], []
+    for values, kind in reductions:
+        is_float = jnp.issubdtype(values.dtype, jnp.floating)
+        values = values.astype(jnp.float32 if is_float else jnp.int32)
+        keyed.append(is_long and is_float and kind != "total")
+        operands.append(_in_order(lax.bitcast_convert_type(values, jnp.int32)) if keyed[-1] else values)
+        start, combine = (_FLOATS if is_float and not keyed[-1] else _INTEGERS)[kind]
+        starts.append(start)
+        combiners.append(combine)
 
-    def combine(left: tuple[Array, ...], right: tuple[Array, ...]) -> tuple[Array, ...]:
-        return tuple(r.combine(a, b) for r, a, b in zip(reductions, left, right, strict=True))
+    def combine_all(left: list[Array], right: list[Array]) -> list[Array]:
+        return [f(a, b) for f, a, b in zip(combiners, left, right, strict=True)]
 
-    values = tuple(r.values.astype(jnp.float32) for r in reductions)
-    return lax.reduce(values, tuple(np.float32(r.start) for r in reductions), combine, (0,))
+    results = lax.reduce(operands, starts, combine_all, (0,))
+    return [
+        lax.bitcast_convert_type(_in_order(result), jnp.float32) if is_key else result
+        for result, is_key in zip(results, keyed, strict=True)
+    ]
 
 
 def argmax(scores: Array, lots: Array | None = None) -> tuple[Array, Array]:
@@ -55,5 +69,30 @@ def argmax(scores: Array, lots: Array | None = None) -> tuple[Array, Array]:
         wins = (a[0] > b[0]) | ((a[0] == b[0]) & (a[1] > b[1]))
         return _larger(a[0], b[0]), lax.select(wins, a[1], b[1])
 
-    best, rank = lax.reduce((scores, ranks), (np.float32(-np.inf), np.int32(-1)), better, (0,))
+    if len(scores) < _LONG:
+        best, rank = lax.reduce((scores, ranks), (np.float32(-np.inf), np.int32(-1)), better, (0,))
+    else:
+        (best,) = in_one_pass(highest(scores))
+        (rank,) = in_one_pass(highest(jnp.where(scores < best, -1, ranks)))
     return low_bits - (rank & low_bits), best
+
+
+def _in_order(bits: Array) -> Array:
+    """Makes floats' bits sort as the floats do. It is its own inverse."""
+    return bits ^ ((bits >> 31) & _INT.max)
+
+
+def _larger(a: Array, b: Array) -> Array:
+    return lax.select(a > b, a, b)
+
+
+_FLOATS: dict[str, Any] = {
+    "highest": (np.float32(-np.inf), _larger),
+    "lowest": (np.float32(np.inf), lambda a, b: lax.select(a < b, a, b)),
+    "total": (np.float32(0), lax.add),
+}
+_INTEGERS: dict[str, Any] = {
+    "highest": (np.int32(_INT.min), lax.max),
+    "lowest": (np.int32(_INT.max), lax.min),
+    "total": (np.int32(0), lax.add),
+}

@@ -28,14 +28,14 @@ _KERNEL_PRIMITIVES = frozenset(
     """abs add add_any and argmax argmin atan2 bitcast_convert_type broadcast_in_dim cbrt ceil clamp
     closed_call concatenate cond convert_element_type copy cos custom_jvp_call div dynamic_slice
     dynamic_update_slice eq erf erf_inv exp exp2 expm1 floor gather ge gt integer_pow iota is_finite
-    jit le log log1p logistic lt max min mul ne neg nextafter not or optimization_barrier pad pow pvary random_bits
+    jit le log log1p logistic lt max min mul ne neg nextafter not or pad pow pvary random_bits
     random_fold_in random_gamma random_seed random_split random_unwrap random_wrap reduce reduce_and
     reduce_max reduce_min reduce_or reduce_prod reduce_sum rem reshape rev round rsqrt scan select_n
     shift_left shift_right_arithmetic shift_right_logical sign sin slice split sqrt square squeeze
     stack stop_gradient sub tanh transpose unstack while xor""".split()
 )
-# XLA hands reductions of 4,096 numbers or more to a library, which a kernel cannot call.
-WIDEST_REDUCTION = 2048
+# XLA hands plain reductions of 4,096 numbers or more to a library, which a kernel cannot call.
+_WIDEST_REDUCTION = 2048
 
 
 def default_form() -> Form:
@@ -116,9 +116,8 @@ def _zero_from(arrays: list[Array]) -> Array:
 def _fits_a_kernel(jaxpr: core.Jaxpr) -> bool:
     def fits(equation: core.JaxprEqn) -> bool:
         name = equation.primitive.name
-        if name.startswith("reduce") and equation.invars[0].aval.size > WIDEST_REDUCTION:  # type: ignore[attr-defined]
+        if name.startswith("reduce") and len(equation.outvars) == 1 and equation.invars[0].aval.size > _WIDEST_REDUCTION:  # type: ignore[attr-defined]
             return False
-        if name not in _KERNEL_PRIMITIVES: print("BAD", name)
         inner = core.jaxprs_in_params(equation.params)
         return name in _KERNEL_PRIMITIVES and all(map(_fits_a_kernel, inner))
 

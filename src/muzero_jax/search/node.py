@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import jax.numpy as jnp
 from jax import Array
 
-from muzero_jax.search.extremes import argmax, in_one_pass, lowest
+from muzero_jax.search.extremes import argmax, in_one_pass, lowest, total
 
 
 class WholeTree(NamedTuple):
@@ -58,14 +58,15 @@ class Node:
 
     def with_virtual_loss(self) -> "Node":
         """Counts each pending simulation as a visit that found the worst value seen here."""
-        (worst,) = in_one_pass(lowest(jnp.where(self.visits > 0, self.q, self.value)))
+        seen = jnp.where(self.visits > 0, self.q, self.value)
+        worst, num_pending = in_one_pass(lowest(seen), total(self.pending))
         worst = jnp.minimum(worst, self.value)
         visits = self.visits + self.pending
         lost = self.pending / jnp.maximum(visits, 1)
         return self.replace(
             q=self.q + lost.astype(self.q.dtype) * (worst - self.q),
             visits=visits,
-            total_visits=self.total_visits + jnp.sum(self.pending, dtype=jnp.int32),
+            total_visits=self.total_visits + num_pending,
         )
 
 

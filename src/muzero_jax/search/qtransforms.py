@@ -77,7 +77,7 @@ def q_completed_by_mix_value(
         if use_mixed_value:
             count = node.total_visits.astype(jnp.float32)
             fill = (fill + (count - 1) * (weighted_q / (mass + 2.0**-120))) * (1 / count)
-        scale = (maxvisit_init + most_visits) * value_scale
+        scale = (maxvisit_init + most_visits.astype(jnp.float32)) * value_scale
         q = jnp.where(visited, node.q, fill)
         if not rescale_values:
             return scale * q

@@ -7,7 +7,7 @@ import chex
 import jax.numpy as jnp
 from jax import Array
 
-from muzero_jax.search.extremes import highest, in_one_pass
+from muzero_jax.search.extremes import highest, in_one_pass, total
 from muzero_jax.search.node import Node
 
 Rule = Callable[[Node], Array]
@@ -57,7 +57,7 @@ def improved_policy(qtransform: QTransform) -> Rule:
         logits = node.logits + qtransform(node)
         weights = jnp.exp(logits - in_one_pass(highest(logits))[0])
         # Probability less share of visits, both times the softmax's denominator.
-        return weights - jnp.sum(weights) * (node.visits / node.total_visits)
+        return weights - in_one_pass(total(weights))[0] * (node.visits / node.total_visits)
 
     return like(qtransform, score)
 

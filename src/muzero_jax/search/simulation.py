@@ -11,7 +11,7 @@ from jax import Array, lax
 from muzero_jax.search.backup import Backup, back_up, mark_pending
 from muzero_jax.search.descent import Edge, descend
 from muzero_jax.search.expansion import Opening, claim, evaluate, open_edge
-from muzero_jax.search.forms import WIDEST_REDUCTION, Form, map_trees, update_trees
+from muzero_jax.search.forms import Form, map_trees, update_trees
 from muzero_jax.search.rules import Rule, is_compact
 from muzero_jax.search.table import NO_NODE, Record, take, take_row
 from muzero_jax.search.tree import CompactTree
@@ -78,16 +78,14 @@ class Simulations:
         return self._update(finish, tree)
 
     def _select(self, tree: CompactTree, simulation: Array, many_leaves: bool) -> tuple[CompactTree, Selection]:
-        compact = is_compact(self.interior_rule)
-
-        def find_edge(row: Array, form: Form) -> Edge:
+        def find(row: Array, form: Form) -> tuple[Edge, Opening]:
             def key_at(depth: Array) -> Array:
                 key = jax.random.fold_in(self.key, simulation)
                 return jax.random.fold_in(jax.random.fold_in(key, row), depth)
 
             viewer = Viewer(tree, row, key_at, many_leaves)
             candidates = take_row(tree.candidates, row)
-            return descend(
+            edge = descend(
                 viewer,
                 viewer.root(candidates, simulation, self.budget),
                 candidates.child,
@@ -96,18 +94,9 @@ class Simulations:
                 max_depth=self.max_depth,
                 form=form,
             )
+            return edge, open_edge(tree, row, edge, is_compact(self.interior_rule))
 
-        def find_both(row: Array, form: Form) -> tuple[Edge, Opening]:
-            edge = find_edge(row, form)
-            return edge, open_edge(tree, row, edge, compact)
-
-        if self.form == "batched" or tree.logits.shape[-1] <= WIDEST_REDUCTION:
-            edge, opening = map_trees(find_both, tree.rows, self.form)
-        else:
-            # Rows this wide are scanned outside the kernel, where XLA can call its library.
-            edge = map_trees(find_edge, tree.rows, self.form)
-            opening = lax.map(lambda row: open_edge(tree, row, take_row(edge, row), compact), tree.rows)
-
+        edge, opening = map_trees(find, tree.rows, self.form)
         runs = (simulation < self.budget) & (edge.score != -jnp.inf) & (tree.room > 0)
         leaf = jnp.where(runs, jnp.where(edge.child > 0, edge.child, tree.size), NO_NODE)
         finite = tree.finite & (edge.score < jnp.inf) & ~jnp.isnan(opening.logit)

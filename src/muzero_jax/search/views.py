@@ -7,6 +7,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
+from muzero_jax.search.extremes import in_one_pass, total
 from muzero_jax.search.node import Node, Root, WholeTree
 from muzero_jax.search.noise import LOWEST
 from muzero_jax.search.table import Record, read, read_span, take
@@ -33,7 +34,7 @@ class Viewer(NamedTuple):
             noise=candidates.noise,
             lots=candidates.lots,
             sent=shared["visits"] + shared["pending"] - earlier,
-            num_legal=jnp.sum(candidates.legal, dtype=jnp.int32),
+            num_legal=in_one_pass(total(candidates.legal))[0],
             simulation=simulation,
             budget=budget,
             **shared,

@@ -16,14 +16,14 @@ from muzero_jax.envs.config import Board, Control
 
 @dataclasses.dataclass(frozen=True)
 class Learning(Settings):
-    """AdamW, with a warm-up and then a cosine decay over the run's schedule."""
+    """Muon for matrices and Adam for the rest, with a warm-up and then a cosine decay."""
 
     batch_size: Count = 256
     updates: Count = 16
     """In each iteration."""
     replay_steps: Count = 256
     """How many of each environment's latest steps are kept."""
-    learning_rate: Positive = 2e-3
+    learning_rate: Positive = 6e-3
     final_rate: Fraction = 0.1
     """The share of the learning rate that is left when the schedule ends."""
     warmup_updates: Natural = 50

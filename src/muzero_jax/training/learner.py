@@ -34,7 +34,12 @@ class Learner:
     def _optimiser(self) -> optax.GradientTransformation:
         return optax.chain(
             optax.clip_by_global_norm(self.config.max_gradient_norm),
-            optax.adamw(self.learning_rate, b2=0.99, weight_decay=self.config.weight_decay),
+            optax.contrib.muon(
+                self.learning_rate,
+                weight_decay=self.config.weight_decay,
+                adam_b2=0.99,
+                consistent_rms=0.2,  # so that matrices and the rest can share a learning rate
+            ),
         )
 
     def init(self, key: Array) -> LearnerState:

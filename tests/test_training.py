@@ -1,0 +1,145 @@
+import json
+import shutil
+
+import jax
+import numpy as np
+import pytest
+
+import muzero_jax
+from muzero_jax import search
+from muzero_jax.agents.config import Puct
+from muzero_jax.envs.config import Board
+from muzero_jax.presets import PRESETS
+from muzero_jax.training.config import from_dict, to_dict
+from muzero_jax.training.iteration import Trainer
+from muzero_jax.training.loop import _restore
+from muzero_jax.training.run_folder import RunFolder
+
+TINY = {
+    "agent.network.width": 8,
+    "agent.network.blocks": 0,
+    "agent.network.dynamics_blocks": 0,
+    "agent.simulations": 2,
+    "agent.play_simulations": 2,
+    "self_play.envs": 4,
+    "self_play.steps": 4,
+    "learning.batch_size": 4,
+    "learning.updates": 2,
+    "learning.replay_steps": 16,
+    "log_every": 1,
+    "save_every": 2,
+    "eval_every": None,
+}
+
+
+def tiny(name="muzero-tictactoe", **changes):
+    return muzero_jax.preset(name, TINY | {key.replace("__", "."): value for key, value in changes.items()})
+
+
+def saved_state(config, path):
+    trainer, folder = Trainer.of(config), RunFolder.at(path)
+    return _restore(folder, folder.checkpoints()[-1], trainer, jax.eval_shape(trainer.init))
+
+
+def test_a_killed_run_resumes_bit_for_bit_and_traces_once(tmp_path, monkeypatch):
+    traces, iterate = [], Trainer.iterate
+    monkeypatch.setattr(Trainer, "iterate", lambda self, state: traces.append(1) or iterate(self, state))
+    config, straight, killed = tiny(), tmp_path / "straight", tmp_path / "killed"
+    whole = muzero_jax.train(config, straight, iterations=6)
+    assert RunFolder.at(straight).checkpoints() == [4, 6]
+
+    # What a kill during the save of iteration 6 leaves: half a checkpoint, and lines ahead of it.
+    shutil.copytree(straight, killed)
+    (killed / "checkpoints/6").rename(killed / "checkpoints/6.orbax-checkpoint-tmp")
+    with (killed / "metrics.jsonl").open("a") as metrics:
+        metrics.write('{"iteration": 7, "lo')
+    resumed = muzero_jax.train(config, killed, iterations=6)
+
+    assert len(traces) == 2
+    jax.tree.map(np.testing.assert_array_equal, saved_state(config, straight), saved_state(config, killed))
+    assert [line["iteration"] for line in resumed.metrics] == [1, 2, 3, 4, 5, 6]
+    assert [line["loss"] for line in resumed.metrics] == [line["loss"] for line in whole.metrics]
+    jax.tree.map(np.testing.assert_array_equal, muzero_jax.load(killed).params, whole.agent.params)
+
+
+def test_a_pool_trains_evaluates_and_resumes_with_no_false_transition(tmp_path):
+    config = tiny("muzero-cartpole", eval_every=2, eval_episodes=2)
+    first = muzero_jax.train(config, tmp_path, iterations=2)
+    assert first.metrics[-1]["eval_return"] >= 8
+    run = muzero_jax.train(config, tmp_path, iterations=3)
+    assert [line["env_steps"] for line in run.metrics] == [16, 32, 48]
+    rows = saved_state(config, tmp_path).replay.rows
+    assert rows.last[:, 7].all()
+    assert np.abs(rows.obs[:, 8]).max() <= 0.05
+    assert run.agent.act([0.0, 0.0, 0.01, 0.0], simulations=0) in (0, 1)
+
+
+def test_a_non_finite_loss_stops_the_run_and_keeps_a_good_checkpoint(tmp_path):
+    with pytest.raises(muzero_jax.NonFiniteError, match="is kept"):
+        muzero_jax.train(tiny(learning__learning_rate=1e30), tmp_path, iterations=20)
+    assert all(np.isfinite(x).all() for x in jax.tree.leaves(muzero_jax.load(tmp_path).params))
+    assert "NaN" not in (tmp_path / "metrics.jsonl").read_text()
+
+
+def test_alphazero_learns_tictactoe_with_a_users_search(tmp_path):
+    @search.compact
+    def greedy_with_bonus(node):
+        return node.q + 2 * node.prior * node.total_visits**0.5 / (1 + node.visits)
+
+    mine = search.muzero_search().replace(root_rule=greedy_with_bonus, interior_rule=greedy_with_bonus)
+    config = muzero_jax.preset(
+        "muzero-tictactoe",
+        {"agent.model": "rules", "agent.simulations": 16, "agent.network.width": 32, "agent.network.blocks": 1, "self_play.envs": 64},
+        schedule=60,
+    )
+    run = muzero_jax.train(config, tmp_path, search=mine)
+    # The network alone, where random play scores 0.
+    assert run.agent.returns(400, simulations=0).mean() > 0.6
+    assert [found.move for found in run.agent.analyze(["1425", "142"], 32)] == ["3", "3"]
+    with pytest.raises(muzero_jax.UsageError, match="custom search"):
+        muzero_jax.train(config, tmp_path)
+
+
+@pytest.mark.parametrize(
+    "config",
+    [
+        *(tiny(name) for name in PRESETS),
+        tiny(env=Board("othello"), agent__network__layers="conv", agent__search=Puct(normalise="tree")),
+        tiny("alphazero-connect4", agent__engine="mctx", agent__search=Puct()),
+        tiny("alphazero-connect4", agent__search__waves=True, agent__network__layers="conv"),
+    ],
+)
+def test_every_preset_and_option_runs_in_miniature(config):
+    assert from_dict(json.loads(json.dumps(to_dict(config)))) == config
+    trainer = Trainer.of(config)
+    state, report = jax.jit(lambda: trainer.iterate(trainer.init()))()
+    assert report.finite
+    assert report.losses["gradient_norm"] > 0
+    rows = jax.device_get(state.replay.rows)
+    np.testing.assert_allclose(rows.policy[:, :4].sum(-1), 1, atol=1e-5)
+    assert np.take_along_axis(rows.legal, rows.action[..., None], -1)[:, :4].all()
+
+
+@pytest.mark.parametrize(
+    ("name", "changes", "message"),
+    [
+        ("muzero-conect4", {}, "Did you mean 'muzero-connect4'"),
+        ("muzero-connect4", {"agent.simulatons": 3}, "Did you mean 'simulations'"),
+        ("muzero-connect4", {"agent.gamma": 1.5}, "agent.gamma cannot be 1.5"),
+        ("muzero-connect4", {"learning.learning_rate": float("nan")}, "finite"),
+        ("muzero-connect4", {"agent.search.value_scale": 0}, "agent.search.value_scale cannot be 0"),
+        ("muzero-connect4", {"learning.replay_steps": 3}, "at most learning.replay_steps"),
+        ("muzero-cartpole", {"agent.model": "rules"}, "needs a board game"),
+    ],
+)
+def test_impossible_configurations_are_refused(name, changes, message):
+    with pytest.raises(muzero_jax.UsageError, match=message):
+        muzero_jax.preset(name, changes)
+
+
+def test_a_run_that_cannot_fit_or_is_being_trained_is_refused(tmp_path):
+    with pytest.raises(muzero_jax.UsageError, match="GB"):
+        muzero_jax.train(tiny(learning__replay_steps=2**30, self_play__envs=4096), tmp_path / "huge")
+    assert not (tmp_path / "huge").exists()
+    with RunFolder.at(tmp_path).writing(tiny(), None), pytest.raises(muzero_jax.UsageError, match="Another process"):
+        muzero_jax.train(tiny(), tmp_path)
