@@ -11,14 +11,31 @@ from muzero_jax.cli import main
 
 def test_the_command_writes_a_table_json_and_a_plot(tmp_path, monkeypatch, capsys):
     monkeypatch.setitem(report.SUITES, "deep", lambda: toy_workloads([(2, 362, 12)], peak=0.99))
-    assert main(["bench", "search", "--suites", "deep", "--seconds", "0.01", "--out", str(tmp_path), "--json"]) == 0
+    assert (
+        main(
+            [
+                "bench",
+                "search",
+                "--suites",
+                "deep",
+                "--seconds",
+                "0.01",
+                "--out",
+                str(tmp_path),
+                "--json",
+            ]
+        )
+        == 0
+    )
     output, table = capsys.readouterr()
     assert json.loads(output) == json.loads((tmp_path / "search.json").read_text())
     for result in json.loads(output)["suites"]["deep"]["results"]:
         assert result["name"] in table
         assert result["agreement"] == 1
         assert result["memory_bytes"] < result["mctx_memory_bytes"] / 2
-        assert result["speedup"] == pytest.approx(result["simulations_per_second"] / result["mctx_simulations_per_second"])
+        assert result["speedup"] == pytest.approx(
+            result["simulations_per_second"] / result["mctx_simulations_per_second"]
+        )
     assert (tmp_path / "search.png").read_bytes().startswith(b"\x89PNG")
 
 

@@ -9,15 +9,29 @@ from test_training import TINY
 
 from muzero_jax.cli import main
 
-FLAGS = [word for name, value in TINY.items() for word in (f"--{name.replace('_', '-')}", str(value))]
+FLAGS = [
+    word for name, value in TINY.items() for word in (f"--{name.replace('_', '-')}", str(value))
+]
 
 
 @pytest.fixture(scope="module")
 def run(tmp_path_factory):
     """A run that was trained by the real command, and stopped with SIGTERM."""
     path = tmp_path_factory.mktemp("runs") / "four in a row"
-    command = [sys.executable, "-m", "muzero_jax", "train", "muzero-connect4", "--out", path, "--minutes", "5"]
-    with subprocess.Popen([*command, *FLAGS], stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as process:
+    command = [
+        sys.executable,
+        "-m",
+        "muzero_jax",
+        "train",
+        "muzero-connect4",
+        "--out",
+        path,
+        "--minutes",
+        "5",
+    ]
+    with subprocess.Popen(
+        [*command, *FLAGS], stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True
+    ) as process:
         metrics = path / "metrics.jsonl"
         while process.poll() is None and not (metrics.exists() and metrics.stat().st_size):
             time.sleep(0.1)
@@ -65,7 +79,10 @@ def test_analyze_reads_files_as_people_save_them(run, capsys, tmp_path):
     (tmp_path / "clean").write_bytes(b"4453\n\n111111\n")
     (tmp_path / "windows").write_bytes(b"\xef\xbb\xbf4 4 5 3 \r\n\r\n1,1,1,1,1,1")
     clean, windows = (
-        call(capsys, "analyze", run, "--positions", tmp_path / name, "--simulations", 0, "--json")[1] for name in ("clean", "windows")
+        call(capsys, "analyze", run, "--positions", tmp_path / name, "--simulations", 0, "--json")[
+            1
+        ]
+        for name in ("clean", "windows")
     )
     assert clean == windows
     found = [json.loads(line) for line in clean.splitlines()]
@@ -75,11 +92,18 @@ def test_analyze_reads_files_as_people_save_them(run, capsys, tmp_path):
 
 @pytest.mark.parametrize(
     ("position", "message"),
-    [("48", "'8' is not a move"), ("1111111", "move 7 is not legal"), ("1212121", "game is over"), ("1" * 99, "42 moves")],
+    [
+        ("48", "'8' is not a move"),
+        ("1111111", "move 7 is not legal"),
+        ("1212121", "game is over"),
+        ("1" * 99, "42 moves"),
+    ],
 )
 def test_analyze_names_a_bad_position(run, capsys, tmp_path, position, message):
     (tmp_path / "positions").write_text(f"44\n{position}\n")
-    status, output, error = call(capsys, "analyze", run, "--positions", tmp_path / "positions", "--json")
+    status, output, error = call(
+        capsys, "analyze", run, "--positions", tmp_path / "positions", "--json"
+    )
     assert (status, output) == (2, "")
     assert "Line 2" in error
     assert message in error
@@ -87,7 +111,11 @@ def test_analyze_names_a_bad_position(run, capsys, tmp_path, position, message):
 
 def test_mistakes_get_one_message_and_change_nothing(run, capsys, tmp_path):
     def contents():
-        return {path: path.read_bytes() for path in [*run.rglob("*"), *tmp_path.rglob("*")] if path.is_file()}
+        return {
+            path: path.read_bytes()
+            for path in [*run.rglob("*"), *tmp_path.rglob("*")]
+            if path.is_file()
+        }
 
     (tmp_path / "thesis.txt").write_text("mine")
     before, new = contents(), tmp_path / "new"
@@ -95,9 +123,24 @@ def test_mistakes_get_one_message_and_change_nothing(run, capsys, tmp_path):
         ("trian",): "Did you mean 'train'",
         ("train", "muzero-conect4", "--out", new): "Did you mean 'muzero-connect4'",
         ("train", "muzero-connect4", "--out", new, "--agent.simulatons", 3): "--agent.simulations",
-        ("train", "muzero-connect4", "--out", new, "--agent.simulations", 0): "agent.simulations cannot be 0",
+        (
+            "train",
+            "muzero-connect4",
+            "--out",
+            new,
+            "--agent.simulations",
+            0,
+        ): "agent.simulations cannot be 0",
         ("train", "muzero-connect4", "--out", new, "--minutes", -1): "minutes must be",
-        ("train", "muzero-connect4", "--out", run, *FLAGS, "--seed", 1): "seed is 0 there and 1 here",
+        (
+            "train",
+            "muzero-connect4",
+            "--out",
+            run,
+            *FLAGS,
+            "--seed",
+            1,
+        ): "seed is 0 there and 1 here",
         ("train", "muzero-connect4", "--out", run, *FLAGS, "agent.search:puct"): "different run",
         ("train", "muzero-connect4", "--out", tmp_path): "holds no run",
         ("eval", new): "holds no run",

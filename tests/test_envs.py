@@ -20,7 +20,9 @@ KEY = jax.random.key(0)
 
 def collect(env, steps, player=RandomPlayer(), key=KEY):
     actor = Actor(SelfPlay(steps=steps), env, player)
-    return jax.device_get(jax.jit(lambda key: actor.collect(None, actor.init(key), key, 0)[1:])(key))
+    return jax.device_get(
+        jax.jit(lambda key: actor.collect(None, actor.init(key), key, 0)[1:])(key)
+    )
 
 
 @dataclasses.dataclass(frozen=True)
@@ -36,7 +38,9 @@ class Counter:
         return self.at(game + 1)
 
     def at(self, time):
-        return TimeStep(time, jnp.ones(1, bool), (time > 0) * 1.0, (time < 4) * 1.0, time == 0, time == 4, time)
+        return TimeStep(
+            time, jnp.ones(1, bool), (time > 0) * 1.0, (time < 4) * 1.0, time == 0, time == 4, time
+        )
 
 
 def test_no_transition_leads_from_one_episode_into_the_next():
@@ -50,7 +54,9 @@ def test_no_transition_leads_from_one_episode_into_the_next():
 def test_a_new_game_carries_nothing_over():
     class FirstFreeCell:
         def act(self, params, key, step, explore):
-            return Decision(jnp.argmax(step.legal, -1).astype(jnp.int32), step.legal * 1.0, step.reward)
+            return Decision(
+                jnp.argmax(step.legal, -1).astype(jnp.int32), step.legal * 1.0, step.reward
+            )
 
     rows, _ = collect(AutoReset(PgxGame("tic_tac_toe"), 8), 10, FirstFreeCell())
     # Whichever id pgx gives the first mover, that player wins with the seventh move.
@@ -70,7 +76,18 @@ def test_random_starts_are_varied_and_never_finished():
 
 
 @pytest.mark.parametrize(
-    "name", ["tic_tac_toe", "connect_four", "othello", "hex", "go_9x9", "gardner_chess", "chess", "animal_shogi", "shogi"]
+    "name",
+    [
+        "tic_tac_toe",
+        "connect_four",
+        "othello",
+        "hex",
+        "go_9x9",
+        "gardner_chess",
+        "chess",
+        "animal_shogi",
+        "shogi",
+    ],
 )
 def test_a_game_without_observation_and_mask_plays_as_pgx_does(name):
     game, reference = PgxGame(name), pgx.make(name)
@@ -80,18 +97,25 @@ def test_a_game_without_observation_and_mask_plays_as_pgx_does(name):
     generator = np.random.default_rng(0)
     step, state = jax.jit(lambda: (game.reset(KEY), reference.init(KEY)))()
     for _ in range(game.spec.max_steps):
-        action, mover = np.int32(generator.choice(np.flatnonzero(step.legal))), int(state.current_player)
+        action, mover = (
+            np.int32(generator.choice(np.flatnonzero(step.legal))),
+            int(state.current_player),
+        )
         step, state = ours(step.game, KEY, action), theirs(state, action, KEY)
         np.testing.assert_array_equal(step.obs, state.observation)
         np.testing.assert_array_equal(step.legal, state.legal_action_mask)
         assert float(step.reward) == np.asarray(state.rewards)[mover]
-        assert float(step.discount) == (0 if state.terminated else 1 if int(state.current_player) == mover else -1)
+        assert float(step.discount) == (
+            0 if state.terminated else 1 if int(state.current_player) == mover else -1
+        )
         if step.last:
             break
     assert state.terminated
 
 
-@pytest.mark.parametrize(("name", "count"), [("tic_tac_toe", 8), ("connect_four", 2), ("hex", 2), ("go_9x9", 8)])
+@pytest.mark.parametrize(
+    ("name", "count"), [("tic_tac_toe", 8), ("connect_four", 2), ("hex", 2), ("go_9x9", 8)]
+)
 def test_transforming_and_stepping_commute(name, count):
     game = PgxGame(name)
     symmetries = board_symmetries(name, game.spec)
@@ -101,13 +125,28 @@ def test_transforming_and_stepping_commute(name, count):
     def play(actions):
         step, rows, generator = jax.jit(game.reset)(KEY), [], np.random.default_rng(1)
         for action in actions:
-            action = np.int32(generator.choice(np.flatnonzero(step.legal)) if action is None else action)
-            rows.append(Step(step.obs, step.legal, step.last, action, np.eye(game.spec.num_actions)[action], 0, 0, 0))
+            action = np.int32(
+                generator.choice(np.flatnonzero(step.legal)) if action is None else action
+            )
+            rows.append(
+                Step(
+                    step.obs,
+                    step.legal,
+                    step.last,
+                    action,
+                    np.eye(game.spec.num_actions)[action],
+                    0,
+                    0,
+                    0,
+                )
+            )
             step = step_fn(step.game, KEY, action)
         return jax.tree.map(lambda *x: np.stack(x), *rows)
 
     # The second move is Go's pass, or Hex's swap.
-    rows = play([None, game.spec.num_actions - 1 if name in ("hex", "go_9x9") else None, None, None, None])
+    rows = play(
+        [None, game.spec.num_actions - 1 if name in ("hex", "go_9x9") else None, None, None, None]
+    )
     for index in range(count):
         turned = jax.jit(symmetries.apply)(index, rows)
         for ours, replayed in zip(turned, play(turned.action), strict=True):
@@ -126,7 +165,9 @@ def test_othello_is_as_symmetric_as_claimed():
 
 def test_environments_and_seeds_play_different_games():
     env = AutoReset(PgxGame("connect_four"), 8)
-    first, again, other = (collect(env, 20, key=jax.random.key(seed))[0].action for seed in (0, 0, 1))
+    first, again, other = (
+        collect(env, 20, key=jax.random.key(seed))[0].action for seed in (0, 0, 1)
+    )
     np.testing.assert_array_equal(first, again)
     assert len(np.unique(np.concatenate([first, other]), axis=0)) == 16
 
@@ -159,7 +200,11 @@ def test_temperature_schedules():
 def test_a_match_alternates_sides_and_counts_distinct_games():
     class Marked:  # plays the highest free cell, and so shows which games it started
         def act(self, params, key, step, explore):
-            return Decision(8 - jnp.argmax(step.legal[:, ::-1], -1).astype(jnp.int32), step.legal * 1.0, step.reward)
+            return Decision(
+                8 - jnp.argmax(step.legal[:, ::-1], -1).astype(jnp.int32),
+                step.legal * 1.0,
+                step.reward,
+            )
 
     env = AutoReset(PgxGame("tic_tac_toe"), 40)
     played = jax.device_get(jax.jit(lambda: play_episodes(env, Marked(), None, KEY))())
@@ -181,5 +226,7 @@ def test_random_moves_are_legal_and_uniform():
 
 def test_elo():
     elo, low, high = elo_interval(75, 100)
-    assert (elo, low, high) == pytest.approx((190.8, 112.9, 268.8), abs=0.2)  # Wilson: 65.7% to 82.5%
+    assert (elo, low, high) == pytest.approx(
+        (190.8, 112.9, 268.8), abs=0.2
+    )  # Wilson: 65.7% to 82.5%
     assert np.isfinite(elo_interval(40, 40)).all()

@@ -24,7 +24,9 @@ def filled(chunks, capacity=20):
 
 
 def sample(ring, **window):
-    return jax.device_get(jax.jit(lambda: ring.sample(KEY, 2048, dict.fromkeys(Step._fields, 5) | window))())
+    return jax.device_get(
+        jax.jit(lambda: ring.sample(KEY, 2048, dict.fromkeys(Step._fields, 5) | window))()
+    )
 
 
 def test_windows_never_join_new_rows_to_old():

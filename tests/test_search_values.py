@@ -21,7 +21,9 @@ def line(rewards, discounts, values):
     def recurrent_fn(params, key, action, depth):
         at = [jnp.asarray(x, jnp.float32)[depth] for x in (rewards, discounts, values)]
         logits = jnp.zeros((len(action), 1))
-        return mctx.RecurrentFnOutput(reward=at[0], discount=at[1], value=at[2], prior_logits=logits), depth + 1
+        return mctx.RecurrentFnOutput(
+            reward=at[0], discount=at[1], value=at[2], prior_logits=logits
+        ), depth + 1
 
     return recurrent_fn
 
@@ -38,7 +40,13 @@ def test_backup_signs(rewards, discounts, leaf, expected):
 
 
 def test_q_includes_the_reward_on_the_edge():
-    out = run(search.gumbel_muzero_policy, root_of([0.0, 0.0]), bandit([1, 0], [0, 0.5], 0.9), 2, gumbel_scale=0.0)
+    out = run(
+        search.gumbel_muzero_policy,
+        root_of([0.0, 0.0]),
+        bandit([1, 0], [0, 0.5], 0.9),
+        2,
+        gumbel_scale=0.0,
+    )
     np.testing.assert_allclose(summary(out).qvalues, [[1, 0.45]])
     assert out.action[0] == 0
 
@@ -46,22 +54,32 @@ def test_q_includes_the_reward_on_the_edge():
 def test_all_prior_on_an_illegal_action():
     root = root_of([[1000.0, -1000, -1000]] * 2)
     out = run(PUCT, root, bandit([0, 0, 0]), 4, invalid_actions=np.array([[1, 0, 0], [1, 1, 1]]))
-    np.testing.assert_allclose(jax.nn.softmax(dense(out).children_prior_logits[0, 0]), [0, 0.5, 0.5])
+    np.testing.assert_allclose(
+        jax.nn.softmax(dense(out).children_prior_logits[0, 0]), [0, 0.5, 0.5]
+    )
     assert np.isfinite(out.action_weights).all()
     assert out.action[0] in (1, 2)
     assert out.action[1] in (0, 1, 2)
 
 
 def test_completed_values_with_no_visit_and_a_masked_action():
-    completed = search.q_completed_by_mix_value(value_scale=1, maxvisit_init=1, rescale_values=False)
-    probe = search.gumbel_search().replace(choice=lambda root: (root.best(root.prior), completed(root)))
+    completed = search.q_completed_by_mix_value(
+        value_scale=1, maxvisit_init=1, rescale_values=False
+    )
+    probe = search.gumbel_search().replace(
+        choice=lambda root: (root.best(root.prior), completed(root))
+    )
 
     def decide(recipe):
-        return recipe.decide(KEY, recipe.start(KEY, root_of([0.0, 0, 0], 0.3), 4, np.array([[0, 1, 0]])))
+        return recipe.decide(
+            KEY, recipe.start(KEY, root_of([0.0, 0, 0], 0.3), 4, np.array([[0, 1, 0]]))
+        )
 
     with jax.debug_nans():
         np.testing.assert_allclose(jax.jit(lambda: decide(probe))().action_weights, 0.3)
-        np.testing.assert_allclose(jax.jit(lambda: decide(search.gumbel_search()))().action_weights, [[0.5, 0, 0.5]])
+        np.testing.assert_allclose(
+            jax.jit(lambda: decide(search.gumbel_search()))().action_weights, [[0.5, 0, 0.5]]
+        )
 
 
 def test_gumbel_target_scales_with_the_largest_visit_count():
@@ -78,7 +96,11 @@ def test_gumbel_target_scales_with_the_largest_visit_count():
 @pytest.mark.parametrize("alpha", [0.03, 0.3, 2.0])
 def test_dirichlet_noise_falls_on_legal_actions(alpha):
     legal = np.tile(np.arange(9) % 2 == 1, (40_000, 1))
-    noise = np.exp(jax.jit(search.dirichlet_noise(1.0, alpha))(KEY, np.zeros(legal.shape, np.float32), legal)[0])
+    noise = np.exp(
+        jax.jit(search.dirichlet_noise(1.0, alpha))(KEY, np.zeros(legal.shape, np.float32), legal)[
+            0
+        ]
+    )
     np.testing.assert_allclose(noise.sum(-1), 1, atol=1e-5)
     assert noise[~legal].max() < 1e-30
     np.testing.assert_allclose(noise[:, 1::2].mean(0), 0.25, atol=0.008)
@@ -103,28 +125,50 @@ def test_statistics_stay_wide_under_bfloat16(engine):
     [
         (functools.partial(PUCT, temperature=0.0), 1),
         (functools.partial(PUCT, temperature=0.0), 12),
-        (functools.partial(search.gumbel_muzero_policy, gumbel_scale=0.0, max_num_considered_actions=2), 4),
+        (
+            functools.partial(
+                search.gumbel_muzero_policy, gumbel_scale=0.0, max_num_considered_actions=2
+            ),
+            4,
+        ),
         (functools.partial(search.gumbel_muzero_policy, gumbel_scale=0.0), 16),
     ],
 )
 def test_ties_at_the_root_break_uniformly(policy, simulations):
     invalid = np.tile(~np.isin(np.arange(9), [0, 1, 2, 7]), (4000, 1))
-    out = run(policy, root_of(np.zeros((4000, 9))), bandit(np.zeros(9)), simulations, invalid_actions=invalid)
-    np.testing.assert_allclose(np.bincount(out.action, minlength=9) / 4000, ~invalid[0] / 4, atol=0.025)
+    out = run(
+        policy,
+        root_of(np.zeros((4000, 9))),
+        bandit(np.zeros(9)),
+        simulations,
+        invalid_actions=invalid,
+    )
+    np.testing.assert_allclose(
+        np.bincount(out.action, minlength=9) / 4000, ~invalid[0] / 4, atol=0.025
+    )
 
 
 def test_chance_outcomes_are_not_limited_by_the_actions():
     def decide(params, key, action, state):
-        return mctx.DecisionRecurrentFnOutput(chance_logits=jnp.zeros((1, 10)), afterstate_value=jnp.zeros(1)), state
+        return mctx.DecisionRecurrentFnOutput(
+            chance_logits=jnp.zeros((1, 10)), afterstate_value=jnp.zeros(1)
+        ), state
 
     def draw(params, key, outcome, state):
         zero = jnp.zeros(1)
-        return mctx.ChanceRecurrentFnOutput(action_logits=jnp.zeros((1, 2)), value=zero, reward=outcome + zero, discount=zero), state
+        return mctx.ChanceRecurrentFnOutput(
+            action_logits=jnp.zeros((1, 2)), value=zero, reward=outcome + zero, discount=zero
+        ), state
 
     out = jax.jit(
-        lambda: search.stochastic_muzero_policy(None, KEY, root_of([0.0, 0.0]), decide, draw, 201, np.array([[0, 1]]))
+        lambda: search.stochastic_muzero_policy(
+            None, KEY, root_of([0.0, 0.0]), decide, draw, 201, np.array([[0, 1]])
+        )
     )()
-    assert out.search_tree.to_mctx(chance_edges=True).children_visits[0, 1].tolist() == [0, 0] + [20] * 10
+    assert (
+        out.search_tree.to_mctx(chance_edges=True).children_visits[0, 1].tolist()
+        == [0, 0] + [20] * 10
+    )
     assert summary(out).qvalues[0, 0] == pytest.approx(4.5 * 200 / 201, abs=1e-4)
 
 
@@ -135,14 +179,18 @@ def test_a_non_finite_output_marks_its_own_root_only(engine):
 
     def broken(params, key, action, state):
         out, state = model(params, key, action, state)
-        logits = jnp.where((row == 3)[:, None], out.prior_logits.at[:, 2].set(jnp.nan), out.prior_logits)
+        logits = jnp.where(
+            (row == 3)[:, None], out.prior_logits.at[:, 2].set(jnp.nan), out.prior_logits
+        )
         return out.replace(
             value=jnp.where(row == 1, jnp.nan, out.value),
             reward=jnp.where(row == 2, jnp.inf, out.reward),
             prior_logits=jnp.where((row == 4)[:, None], jnp.inf, logits),
         ), state
 
-    root = root.replace(prior_logits=root.prior_logits.at[5, 1].set(jnp.nan), value=root.value.at[6].set(jnp.nan))
+    root = root.replace(
+        prior_logits=root.prior_logits.at[5, 1].set(jnp.nan), value=root.value.at[6].set(jnp.nan)
+    )
     out = run(search.gumbel_muzero_policy, root, broken, 16, params, engine=engine)
     assert (out.action == -1).tolist() == [False] + [True] * 6
     assert np.isnan(out.action_weights).all(-1).tolist() == [False] + [True] * 6
@@ -156,16 +204,26 @@ def test_a_non_finite_output_marks_its_own_root_only(engine):
         ({"max_depth": 0}, "max_depth must be at least 1"),
         ({"max_num_considered_actions": 0}, "at least 1 action"),
         ({"invalid_actions": np.zeros(2)}, r"invalid_actions must have shape \(1, 2\)"),
-        ({"root": root_of([0.0, 0]).replace(value=jnp.zeros((1, 1)))}, "root.value must have shape"),
+        (
+            {"root": root_of([0.0, 0]).replace(value=jnp.zeros((1, 1)))},
+            "root.value must have shape",
+        ),
         ({"root": root_of([0.0, 0], embedding=jnp.zeros(3))}, "must lead with the batch size"),
         ({"recurrent_fn": bandit([0, 0, 0])}, "prior_logits must have shape"),
-        ({"recurrent_fn": lambda *a: (bandit([0, 0])(*a)[0], jnp.zeros((1, 2)))}, "must return an embedding shaped"),
+        (
+            {"recurrent_fn": lambda *a: (bandit([0, 0])(*a)[0], jnp.zeros((1, 2)))},
+            "must return an embedding shaped",
+        ),
         ({"engine": "fast"}, "engine must be"),
         ({"engine": "mctx", "waves": True}, "no waves"),
     ],
 )
 def test_bad_input_is_refused(change, message):
-    arguments = {"root": root_of([0.0, 0]), "recurrent_fn": bandit([0, 0]), "num_simulations": 2} | change
+    arguments = {
+        "root": root_of([0.0, 0]),
+        "recurrent_fn": bandit([0, 0]),
+        "num_simulations": 2,
+    } | change
     with pytest.raises((ValueError, TypeError), match=message):
         jax.eval_shape(lambda: search.gumbel_muzero_policy(None, KEY, **arguments))
 
@@ -174,7 +232,9 @@ def test_bad_input_is_refused(change, message):
 @pytest.mark.parametrize("recipe", [search.muzero_search(), search.gumbel_search(waves=True)])
 def test_the_tree_is_walked_in_kernels_and_never_copied(recipe, batch):
     params, root, model = random_model(batch, 362)
-    compiled = jax.jit(lambda root: recipe(params, KEY, root, model, 32).action).lower(root).compile()
+    compiled = (
+        jax.jit(lambda root: recipe(params, KEY, root, model, 32).action).lower(root).compile()
+    )
     text = compiled.as_text()
     assert re.search(r"jit_kernel.* call\(.*xla_cpu_small_call", text)
     in_loops = text[: text.index("\nENTRY")]

@@ -5,7 +5,18 @@ import jax.numpy as jnp
 import mctx
 import numpy as np
 import pytest
-from toys import KEY, assert_consistent, assert_same_search, bandit, dense, random_model, root_of, run, some_invalid, summary
+from toys import (
+    KEY,
+    assert_consistent,
+    assert_same_search,
+    bandit,
+    dense,
+    random_model,
+    root_of,
+    run,
+    some_invalid,
+    summary,
+)
 
 from muzero_jax import search
 from muzero_jax.search.halving import rounds
@@ -25,7 +36,9 @@ def on_mctx(score, params, root, model, simulations):
     )()  # fmt: skip
 
 
-@pytest.mark.parametrize("odd", [lambda p: -p, lambda p: -p + 0 * jnp.sort(p)], ids=["plain", "sorts"])
+@pytest.mark.parametrize(
+    "odd", [lambda p: -p, lambda p: -p + 0 * jnp.sort(p)], ids=["plain", "sorts"]
+)
 def test_a_rule_sees_every_action_unless_it_says_otherwise(odd):
     params, root, model = random_model(4, 12)
 
@@ -33,18 +46,24 @@ def test_a_rule_sees_every_action_unless_it_says_otherwise(odd):
         return node.q + odd(node.prior) - 0.3 * node.visits
 
     def dense_rule(tree, node):
-        return tree.qvalues(node) - jax.nn.softmax(tree.children_prior_logits[node]) - 0.3 * tree.children_visits[node]
+        return (
+            tree.qvalues(node)
+            - jax.nn.softmax(tree.children_prior_logits[node])
+            - 0.3 * tree.children_visits[node]
+        )
 
     ours = run(search.Search(rule, rule), root, model, 9 + 21, params)
-    np.testing.assert_array_equal(dense(ours).children_index, on_mctx(dense_rule, params, root, model, 30).children_index)
+    np.testing.assert_array_equal(
+        dense(ours).children_index, on_mctx(dense_rule, params, root, model, 30).children_index
+    )
 
 
 def test_compact_and_full_views_agree():
-    params, root, model = random_model(4, 25)
+    params, root, model = random_model(4, 70)
     transform = search.q_completed_by_mix_value()
     short = run(search.gumbel_search(transform), root, model, 60, params)
     full = run(search.gumbel_search(lambda node: transform(node)), root, model, 60, params)
-    assert short.search_tree.slots.shape[-1] < full.search_tree.slots.shape[-1] == 25
+    assert short.search_tree.slots.shape[-1] < full.search_tree.slots.shape[-1] == 70
     assert_same_search(short, full.replace(search_tree=dense(full)))
 
 
@@ -56,10 +75,14 @@ def test_a_rule_can_read_the_whole_tree():
 
     def dense_rule(tree, node):
         prior = jax.nn.softmax(tree.children_prior_logits[node])
-        return tree.qvalues(node) + jnp.max(jnp.abs(tree.node_values)) * prior / (1 + tree.children_visits[node])
+        return tree.qvalues(node) + jnp.max(jnp.abs(tree.node_values)) * prior / (
+            1 + tree.children_visits[node]
+        )
 
     ours = run(search.Search(rule, rule), root, model, 30, params)
-    np.testing.assert_array_equal(dense(ours).children_index, on_mctx(dense_rule, params, root, model, 30).children_index)
+    np.testing.assert_array_equal(
+        dense(ours).children_index, on_mctx(dense_rule, params, root, model, 30).children_index
+    )
 
 
 def test_a_rule_can_sample():
@@ -74,16 +97,28 @@ def test_a_rule_can_sample():
 
 
 def test_a_rule_that_gives_nan_or_the_wrong_shape_shows():
-    out = run(search.Search(search.chance, lambda node: node.q / node.visits), root_of([0.0, 0]), bandit([0, 0]), 4)
+    out = run(
+        search.Search(search.chance, lambda node: node.q / node.visits),
+        root_of([0.0, 0]),
+        bandit([0, 0]),
+        4,
+    )
     assert out.action[0] == -1
     with pytest.raises(ValueError, match="one score per child"):
-        run(search.Search(lambda node: node.value, search.chance), root_of([0.0, 0]), bandit([0, 0]), 4)
+        run(
+            search.Search(lambda node: node.value, search.chance),
+            root_of([0.0, 0]),
+            bandit([0, 0]),
+            4,
+        )
 
 
 def test_tree_wide_min_max_against_a_plain_implementation():
     generator = np.random.default_rng(1)
     following = generator.integers(0, 200, (200, 3))
-    logits, value, reward = (generator.normal(size=s).astype(np.float32) for s in ((200, 3), 200, 200))
+    logits, value, reward = (
+        generator.normal(size=s).astype(np.float32) for s in ((200, 3), 200, 200)
+    )
     prior = np.exp(logits) / np.exp(logits).sum(-1, keepdims=True)
 
     def new(state):
@@ -99,7 +134,9 @@ def test_tree_wide_min_max_against_a_plain_implementation():
         weight = node["visits"] ** 0.5 * (1.25 + np.log((node["visits"] + 19653) / 19652))
         scores = weight * prior[node["state"]]
         for action, child in node["children"].items():
-            scores[action] = scores[action] / (1 + child["visits"]) + (q(child) - low) / (high - low)
+            scores[action] = scores[action] / (1 + child["visits"]) + (q(child) - low) / (
+                high - low
+            )
         action = scores.argmax()
         if action in node["children"]:
             below = simulate(node["children"][action])
@@ -116,16 +153,29 @@ def test_tree_wide_min_max_against_a_plain_implementation():
     def model(params, key, action, state):
         state = jnp.asarray(following, jnp.int32)[state, action]
         at = [jnp.asarray(x)[state] for x in (reward, logits, value)]
-        return mctx.RecurrentFnOutput(reward=at[0], discount=jnp.full(len(state), 0.9), prior_logits=at[1], value=at[2]), state
+        return mctx.RecurrentFnOutput(
+            reward=at[0], discount=jnp.full(len(state), 0.9), prior_logits=at[1], value=at[2]
+        ), state
 
     root = mctx.RootFnOutput(prior_logits=logits[:5], value=value[:5], embedding=jnp.arange(5))
-    found = summary(run(search.muzero_policy, root, model, 60, qtransform=search.q_by_tree_min_max(), dirichlet_fraction=0.0))
+    found = summary(
+        run(
+            search.muzero_policy,
+            root,
+            model,
+            60,
+            qtransform=search.q_by_tree_min_max(),
+            dirichlet_fraction=0.0,
+        )
+    )
     for state in range(5):
         seen.clear()
         top = new(state)
         for _ in range(60):
             simulate(top)
-        assert found.visit_counts[state].tolist() == [top["children"].get(a, {"visits": 0})["visits"] for a in range(3)]
+        assert found.visit_counts[state].tolist() == [
+            top["children"].get(a, {"visits": 0})["visits"] for a in range(3)
+        ]
         assert found.value[state] == pytest.approx(top["value"], abs=1e-4)
 
 
@@ -144,7 +194,15 @@ def test_waves_halve_by_the_papers_schedule_in_four_calls():
     invalid = np.arange(20)[None] >= legal[:, None]
     rewards = np.linspace(1, 0, 20)
     root = root_of(np.tile(-1e-3 * np.arange(20), (5, 1)))
-    out = run(search.gumbel_muzero_policy, root, counting(bandit(rewards), calls), 32, invalid_actions=invalid, waves=True, gumbel_scale=0.0)
+    out = run(
+        search.gumbel_muzero_policy,
+        root,
+        counting(bandit(rewards), calls),
+        32,
+        invalid_actions=invalid,
+        waves=True,
+        gumbel_scale=0.0,
+    )
     counts = summary(out).visit_counts
     assert calls == [5 * 16, 5 * 8, 5 * 4, 5 * 4]
     assert counts[0].tolist() == [4] * 4 + [2] * 4 + [1] * 8 + [0] * 4
@@ -159,7 +217,9 @@ def test_waves_halve_by_the_papers_schedule_in_four_calls():
 
 def test_waves_equal_one_at_a_time_when_no_halving_is_needed():
     params, root, model = random_model(6, 2)
-    waves, plain = (run(search.gumbel_search(waves=w), root, model, 20, params) for w in (True, False))
+    waves, plain = (
+        run(search.gumbel_search(waves=w), root, model, 20, params) for w in (True, False)
+    )
     np.testing.assert_allclose(summary(waves).qvalues, summary(plain).qvalues, atol=1e-5)
     np.testing.assert_array_equal(waves.action, plain.action)
 
@@ -176,7 +236,12 @@ def test_virtual_loss_fills_each_call_with_different_leaves():
 
 
 def test_virtual_loss_still_finds_the_best_action():
-    out = run(search.muzero_search(temperature=0.0).replace(leaves=4), root_of(np.zeros((8, 6))), bandit([0, 0, 0, 1, 0, 0]), 64)
+    out = run(
+        search.muzero_search(temperature=0.0).replace(leaves=4),
+        root_of(np.zeros((8, 6))),
+        bandit([0, 0, 0, 1, 0, 0]),
+        64,
+    )
     assert out.action.tolist() == [3] * 8
 
 
@@ -199,7 +264,9 @@ def test_growing_in_parts_equals_one_search_and_compiles_once():
     assert_same_search(jax.jit(recipe.decide)(KEY, tree), whole.replace(search_tree=dense(whole)))
 
 
-@pytest.mark.parametrize("recipe", [search.muzero_search(), search.gumbel_search(max_num_considered_actions=4)])
+@pytest.mark.parametrize(
+    "recipe", [search.muzero_search(), search.gumbel_search(max_num_considered_actions=4)]
+)
 def test_advancing_keeps_the_subtree(recipe):
     params, root, model = random_model(4, 5)
     grow = jax.jit(lambda tree: recipe.grow(params, KEY, tree, model, 24))
@@ -219,7 +286,9 @@ def test_advancing_keeps_the_subtree(recipe):
     kept = jax.jit(recipe.advance)(KEY, tree, moves, new_root, invalid)
     np.testing.assert_array_equal(summary(kept).visit_counts, expected * ~invalid)
     assert expected[1:3].sum() > 10
-    np.testing.assert_allclose(summary(kept).value[1:3], before.node_values[rows, child][1:3], atol=1e-5)
+    np.testing.assert_allclose(
+        summary(kept).value[1:3], before.node_values[rows, child][1:3], atol=1e-5
+    )
     np.testing.assert_array_equal(kept.room, 48 - (expected * ~invalid).sum(-1))
 
     after = jax.device_get(to_mctx(grow(kept)))
@@ -237,7 +306,11 @@ def test_advancing_keeps_the_subtree(recipe):
 def test_a_tree_from_a_one_off_search_cannot_be_grown():
     recipe, model = search.gumbel_search(), bandit([0, 0])
     with pytest.raises(ValueError, match="cannot be reused"):
-        jax.eval_shape(lambda: recipe.grow(None, KEY, recipe(None, KEY, root_of([0.0, 0]), model, 4).search_tree, model, 2))
+        jax.eval_shape(
+            lambda: recipe.grow(
+                None, KEY, recipe(None, KEY, root_of([0.0, 0]), model, 4).search_tree, model, 2
+            )
+        )
 
 
 @pytest.mark.parametrize("compact", [True, False])
@@ -257,7 +330,15 @@ def test_known_rules_mask_every_depth_and_end_at_terminals(compact):
         return -1.0 * node.visits
 
     rule = search.compact(breadth_first) if compact else breadth_first
-    tree = dense(run(search.Search(rule, rule), root_of([0.0, 0, 0, 0]), model, 60, invalid_actions=some_invalid(1, 4)))
+    tree = dense(
+        run(
+            search.Search(rule, rule),
+            root_of([0.0, 0, 0, 0]),
+            model,
+            60,
+            invalid_actions=some_invalid(1, 4),
+        )
+    )
     assert not tree.children_visits[0, 1:, ::2].any()
     assert (tree.node_visits > 0).sum() == 1 + 4 + 8 + 16
     assert tree.embeddings.max() == 3

@@ -38,7 +38,15 @@ def window(reward, discount, value, last_at=None, length=12):
 
 
 def targets(rows, steps, gamma=1.0, td_lambda=1.0):
-    returns = n_step_returns(rows.reward, rows.discount, rows.value, rows.last, steps=steps, gamma=gamma, td_lambda=td_lambda)
+    returns = n_step_returns(
+        rows.reward,
+        rows.discount,
+        rows.value,
+        rows.last,
+        steps=steps,
+        gamma=gamma,
+        td_lambda=td_lambda,
+    )
     return jax.tree.map(lambda x: x[0].tolist(), unroll_targets(KEY, rows, returns))
 
 
@@ -93,7 +101,9 @@ def test_support():
     assert squash(jnp.float32(100)) == pytest.approx(9.14988, abs=1e-4)
     assert unsquash(jnp.float32(300)) == pytest.approx(58_705.6, abs=0.2)
     support, values = Support(300, squashed=True), jnp.array([-5000, -0.01, 0, 0.3, 42])
-    np.testing.assert_allclose(support.decode(jnp.log(support.encode(values))), values, rtol=1e-4, atol=1e-5)
+    np.testing.assert_allclose(
+        support.decode(jnp.log(support.encode(values))), values, rtol=1e-4, atol=1e-5
+    )
 
 
 def test_rescaling_is_per_sample():
@@ -123,7 +133,12 @@ def test_loss_weights_at_the_uniform_start():
     def losses():
         return zero_losses(network, Support(1, False), network.init(KEY, found.obs), found)
 
-    expected = {"policy_loss": 1.25 * np.log(4), "value_loss": 2 * np.log(3), "reward_loss": np.log(3), "discount_loss": np.log(3)}
+    expected = {
+        "policy_loss": 1.25 * np.log(4),
+        "value_loss": 2 * np.log(3),
+        "reward_loss": np.log(3),
+        "discount_loss": np.log(3),
+    }
     assert jax.tree.map(float, losses()) == pytest.approx(expected)
 
 
@@ -131,10 +146,13 @@ def test_the_convolution_has_xlas_own_gradient():
     inputs, kernel = jax.random.normal(KEY, (2, 6, 7, 3)), jax.random.normal(KEY, (3, 3, 3, 5))
 
     def reference(x, w):
-        return jax.lax.conv_general_dilated(x, w, (1, 1), "SAME", dimension_numbers=("NHWC", "HWIO", "NHWC"))
+        return jax.lax.conv_general_dilated(
+            x, w, (1, 1), "SAME", dimension_numbers=("NHWC", "HWIO", "NHWC")
+        )
 
     ours, theirs = (
-        jax.jit(jax.grad(lambda x, w, f=f: jnp.sin(f(x, w)).sum(), (0, 1)))(inputs, kernel) for f in (convolve, reference)
+        jax.jit(jax.grad(lambda x, w, f=f: jnp.sin(f(x, w)).sum(), (0, 1)))(inputs, kernel)
+        for f in (convolve, reference)
     )
     for a, b in zip(ours, theirs, strict=True):
         np.testing.assert_allclose(a, b, atol=1e-4)

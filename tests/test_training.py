@@ -33,7 +33,9 @@ TINY = {
 
 
 def tiny(name="muzero-tictactoe", **changes):
-    return muzero_jax.preset(name, TINY | {key.replace("__", "."): value for key, value in changes.items()})
+    return muzero_jax.preset(
+        name, TINY | {key.replace("__", "."): value for key, value in changes.items()}
+    )
 
 
 def saved_state(config, path):
@@ -43,7 +45,9 @@ def saved_state(config, path):
 
 def test_a_killed_run_resumes_bit_for_bit_and_traces_once(tmp_path, monkeypatch):
     traces, iterate = [], Trainer.iterate
-    monkeypatch.setattr(Trainer, "iterate", lambda self, state: traces.append(1) or iterate(self, state))
+    monkeypatch.setattr(
+        Trainer, "iterate", lambda self, state: traces.append(1) or iterate(self, state)
+    )
     config, straight, killed = tiny(), tmp_path / "straight", tmp_path / "killed"
     whole = muzero_jax.train(config, straight, iterations=6)
     assert RunFolder.at(straight).checkpoints() == [4, 6]
@@ -56,7 +60,9 @@ def test_a_killed_run_resumes_bit_for_bit_and_traces_once(tmp_path, monkeypatch)
     resumed = muzero_jax.train(config, killed, iterations=6)
 
     assert len(traces) == 2
-    jax.tree.map(np.testing.assert_array_equal, saved_state(config, straight), saved_state(config, killed))
+    jax.tree.map(
+        np.testing.assert_array_equal, saved_state(config, straight), saved_state(config, killed)
+    )
     assert [line["iteration"] for line in resumed.metrics] == [1, 2, 3, 4, 5, 6]
     assert [line["loss"] for line in resumed.metrics] == [line["loss"] for line in whole.metrics]
     jax.tree.map(np.testing.assert_array_equal, muzero_jax.load(killed).params, whole.agent.params)
@@ -86,10 +92,18 @@ def test_alphazero_learns_tictactoe_with_a_users_search(tmp_path):
     def greedy_with_bonus(node):
         return node.q + 2 * node.prior * node.total_visits**0.5 / (1 + node.visits)
 
-    mine = search.muzero_search().replace(root_rule=greedy_with_bonus, interior_rule=greedy_with_bonus)
+    mine = search.muzero_search().replace(
+        root_rule=greedy_with_bonus, interior_rule=greedy_with_bonus
+    )
     config = muzero_jax.preset(
         "muzero-tictactoe",
-        {"agent.model": "rules", "agent.simulations": 16, "agent.network.width": 32, "agent.network.blocks": 1, "self_play.envs": 64},
+        {
+            "agent.model": "rules",
+            "agent.simulations": 16,
+            "agent.network.width": 32,
+            "agent.network.blocks": 1,
+            "self_play.envs": 64,
+        },
         schedule=60,
     )
     run = muzero_jax.train(config, tmp_path, search=mine)
@@ -104,7 +118,11 @@ def test_alphazero_learns_tictactoe_with_a_users_search(tmp_path):
     "config",
     [
         *(tiny(name) for name in PRESETS),
-        tiny(env=Board("othello"), agent__network__layers="conv", agent__search=Puct(normalise="tree")),
+        tiny(
+            env=Board("othello"),
+            agent__network__layers="conv",
+            agent__search=Puct(normalise="tree"),
+        ),
         tiny("alphazero-connect4", agent__engine="mctx", agent__search=Puct()),
         tiny("alphazero-connect4", agent__search__waves=True, agent__network__layers="conv"),
     ],
@@ -127,7 +145,11 @@ def test_every_preset_and_option_runs_in_miniature(config):
         ("muzero-connect4", {"agent.simulatons": 3}, "Did you mean 'simulations'"),
         ("muzero-connect4", {"agent.gamma": 1.5}, "agent.gamma cannot be 1.5"),
         ("muzero-connect4", {"learning.learning_rate": float("nan")}, "finite"),
-        ("muzero-connect4", {"agent.search.value_scale": 0}, "agent.search.value_scale cannot be 0"),
+        (
+            "muzero-connect4",
+            {"agent.search.value_scale": 0},
+            "agent.search.value_scale cannot be 0",
+        ),
         ("muzero-connect4", {"learning.replay_steps": 3}, "at most learning.replay_steps"),
         ("muzero-cartpole", {"agent.model": "rules"}, "needs a board game"),
     ],
@@ -139,7 +161,12 @@ def test_impossible_configurations_are_refused(name, changes, message):
 
 def test_a_run_that_cannot_fit_or_is_being_trained_is_refused(tmp_path):
     with pytest.raises(muzero_jax.UsageError, match="GB"):
-        muzero_jax.train(tiny(learning__replay_steps=2**30, self_play__envs=4096), tmp_path / "huge")
+        muzero_jax.train(
+            tiny(learning__replay_steps=2**30, self_play__envs=4096), tmp_path / "huge"
+        )
     assert not (tmp_path / "huge").exists()
-    with RunFolder.at(tmp_path).writing(tiny(), None), pytest.raises(muzero_jax.UsageError, match="Another process"):
+    with (
+        RunFolder.at(tmp_path).writing(tiny(), None),
+        pytest.raises(muzero_jax.UsageError, match="Another process"),
+    ):
         muzero_jax.train(tiny(), tmp_path)

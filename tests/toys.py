@@ -69,10 +69,24 @@ def summary(output_or_tree):
 
 def assert_same_search(ours, theirs):
     mine, expected = dense(ours), theirs.search_tree
-    for name in ("parents", "action_from_parent", "node_visits", "children_index", "children_visits"):
+    for name in (
+        "parents",
+        "action_from_parent",
+        "node_visits",
+        "children_index",
+        "children_visits",
+    ):
         np.testing.assert_array_equal(getattr(mine, name), getattr(expected, name), name)
-    for name in ("node_values", "raw_values", "children_values", "children_rewards", "children_discounts"):
-        np.testing.assert_allclose(getattr(mine, name), getattr(expected, name), atol=2e-5, err_msg=name)
+    for name in (
+        "node_values",
+        "raw_values",
+        "children_values",
+        "children_rewards",
+        "children_discounts",
+    ):
+        np.testing.assert_allclose(
+            getattr(mine, name), getattr(expected, name), atol=2e-5, err_msg=name
+        )
     np.testing.assert_allclose(ours.action_weights, theirs.action_weights, atol=2e-4)
     for name, values in summary(ours).items():
         np.testing.assert_allclose(values, summary(theirs)[name], atol=2e-5, err_msg=name)
@@ -85,4 +99,6 @@ def assert_consistent(tree):
     np.testing.assert_array_equal(tree.node_visits[used], (1 + visits.sum(-1))[used])
     q = tree.children_rewards + tree.children_discounts * tree.children_values
     totals = tree.raw_values + (visits * q).sum(-1)
-    np.testing.assert_allclose(tree.node_values[used], totals[used] / tree.node_visits[used], atol=1e-4)
+    np.testing.assert_allclose(
+        tree.node_values[used], totals[used] / tree.node_visits[used], atol=1e-4
+    )

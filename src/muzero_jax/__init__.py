@@ -10,7 +10,16 @@ if TYPE_CHECKING:
     from muzero_jax.training.loop import Run, train
     from muzero_jax.training.trained import TrainedAgent, load
 
-__all__ = ["Config", "NonFiniteError", "Run", "TrainedAgent", "UsageError", "load", "preset", "train"]
+__all__ = [
+    "Config",
+    "NonFiniteError",
+    "Run",
+    "TrainedAgent",
+    "UsageError",
+    "load",
+    "preset",
+    "train",
+]
 
 _HOMES = {
     "Config": "training.config",

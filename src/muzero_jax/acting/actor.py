@@ -40,7 +40,9 @@ class Actor:
 
     def init(self, key: Array) -> ActorState:
         env, step = self.env.reset(key)
-        return ActorState(env, step, jnp.zeros_like(step.reward, jnp.int32), jnp.zeros_like(step.reward))
+        return ActorState(
+            env, step, jnp.zeros_like(step.reward, jnp.int32), jnp.zeros_like(step.reward)
+        )
 
     def collect(
         self, params: PyTree, state: ActorState, key: Array, iteration: Array

@@ -15,7 +15,9 @@ from muzero_jax.envs.auto_reset import random_legal
 
 @dataclasses.dataclass(frozen=True)
 class RandomPlayer:
-    def act(self, params: PyTree, key: Array, step: TimeStep, explore: Exploration | None) -> Decision:
+    def act(
+        self, params: PyTree, key: Array, step: TimeStep, explore: Exploration | None
+    ) -> Decision:
         policy = step.legal / jnp.sum(step.legal, axis=-1, keepdims=True)
         return Decision(random_legal(key, step.legal), policy, jnp.zeros_like(step.reward))
 
@@ -43,17 +45,25 @@ def play_episodes(env: Env, player: Player, params: PyTree, key: Array) -> Playe
         decision = player.act(params, keys[0], carry.step, None)
         action = decision.action
         if two_players:
-            action = jnp.where(carry.side > 0, action, RandomPlayer().act(None, keys[1], carry.step, None).action)
+            action = jnp.where(
+                carry.side > 0, action, RandomPlayer().act(None, keys[1], carry.step, None).action
+            )
         state, step = env.step(carry.state, keys[2], action)
-        failed = (carry.side > 0) & ~jnp.isfinite(decision.value + jnp.sum(decision.policy, axis=-1))
+        failed = (carry.side > 0) & ~jnp.isfinite(
+            decision.value + jnp.sum(decision.policy, axis=-1)
+        )
         played = Played(
             jnp.where(failed, jnp.nan, carry.played.score + carry.side * step.reward),
             carry.played.moves.at[:, carry.time].set(jnp.where(carry.side != 0, action, -1)),
         )
-        return Carry(carry.time + 1, state, step, jnp.where(step.last, 0, carry.side * step.discount), played)
+        return Carry(
+            carry.time + 1, state, step, jnp.where(step.last, 0, carry.side * step.discount), played
+        )
 
     side = jnp.where(two_players & (jnp.arange(size) % 2 == 1), -1, 1).astype(jnp.float32)
-    played = Played(jnp.zeros(size, jnp.float32), jnp.full((size, env.spec.max_steps), -1, jnp.int32))
+    played = Played(
+        jnp.zeros(size, jnp.float32), jnp.full((size, env.spec.max_steps), -1, jnp.int32)
+    )
     start = Carry(jnp.int32(0), state, step, side, played)
     return lax.while_loop(lambda carry: jnp.any(carry.side != 0), move, start).played
 
@@ -86,4 +96,8 @@ def elo_interval(points: float, games: int) -> tuple[float, float, float]:
     share, z_squared = points / games, 1.96**2 / games
     centre = share + z_squared / 2
     radius = math.sqrt(z_squared * (share * (1 - share) + z_squared / 4))
-    return elo(share), elo((centre - radius) / (1 + z_squared)), elo((centre + radius) / (1 + z_squared))
+    return (
+        elo(share),
+        elo((centre - radius) / (1 + z_squared)),
+        elo((centre + radius) / (1 + z_squared)),
+    )

@@ -14,7 +14,9 @@ from muzero_jax.envs.auto_reset import select
 from muzero_jax.records.notation import Notation
 
 
-def set_up(game: Game, notation: Notation, positions: Sequence[str], first_line: int = 1) -> TimeStep:
+def set_up(
+    game: Game, notation: Notation, positions: Sequence[str], first_line: int = 1
+) -> TimeStep:
     """A batch of positions, each with a move to make."""
     longest = game.spec.max_steps
     moves = np.full((len(positions), longest), -1, np.int32)

@@ -15,7 +15,9 @@ def scale_gradient(x: Array, scale: float) -> Array:
     return scale * x + (1 - scale) * lax.stop_gradient(x)
 
 
-def unroll(network: nn.Module, params: PyTree, state: Array, actions: Array) -> tuple[Array, Array, Array]:
+def unroll(
+    network: nn.Module, params: PyTree, state: Array, actions: Array
+) -> tuple[Array, Array, Array]:
     """States, reward logits and discount logits along `[K, B]` actions."""
 
     def step(state: Array, action: Array) -> tuple[Array, tuple[Array, Array, Array]]:
@@ -26,7 +28,9 @@ def unroll(network: nn.Module, params: PyTree, state: Array, actions: Array) -> 
     return lax.scan(step, state, actions)[1]
 
 
-def zero_losses(network: nn.Module, support: Support, params: PyTree, targets: Targets) -> dict[str, Array]:
+def zero_losses(
+    network: nn.Module, support: Support, params: PyTree, targets: Targets
+) -> dict[str, Array]:
     """Mean cross-entropies, where the observed step weighs 1 and each of K imagined ones 1/K."""
     batch_size, steps = targets.action.shape
     weights = jnp.array([1.0] + [1 / max(steps, 1)] * steps, jnp.float32)
@@ -40,8 +44,12 @@ def zero_losses(network: nn.Module, support: Support, params: PyTree, targets: T
     if steps:
         imagined, reward, discount = unroll(network, params, states[0], targets.action.T)
         states = jnp.concatenate([states, imagined])
-        losses["reward_loss"] = cross_entropy(reward, support.encode(targets.reward), targets.outcome_mask)
-        losses["discount_loss"] = cross_entropy(discount, TURNS.encode(targets.discount), targets.outcome_mask)
+        losses["reward_loss"] = cross_entropy(
+            reward, support.encode(targets.reward), targets.outcome_mask
+        )
+        losses["discount_loss"] = cross_entropy(
+            discount, TURNS.encode(targets.discount), targets.outcome_mask
+        )
     predictions = network.apply(params, lax.collapse(states, 0, 2), method="predict")
     policy, value = jax.tree.map(lambda x: x.reshape(steps + 1, batch_size, -1), predictions)
     if not steps:

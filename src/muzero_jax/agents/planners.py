@@ -31,7 +31,9 @@ def make_policy(config: Gumbel | Puct | search.Search, engine: Engine, noisy: bo
     by_tree = config.normalise == "tree"
     return functools.partial(
         search.muzero_policy,
-        qtransform=search.q_by_tree_min_max() if by_tree else mctx.qtransform_by_parent_and_siblings,
+        qtransform=search.q_by_tree_min_max()
+        if by_tree
+        else mctx.qtransform_by_parent_and_siblings,
         dirichlet_fraction=config.dirichlet_fraction * noisy,
         dirichlet_alpha=config.dirichlet_alpha,
         pb_c_init=config.c_init,

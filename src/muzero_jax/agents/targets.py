@@ -38,7 +38,9 @@ def unroll_targets(key: Array, rows: Step, returns: Array) -> Targets:
 
     absorbed = one_later(jnp.cumsum(decided & (discount == 0), axis=1) > 0)
     reached = decided | one_later(decided)  # a time limit's final row still has a value
-    random_action = jax.random.randint(key, (len(last), length - 1), 0, rows.policy.shape[-1], jnp.int32)
+    random_action = jax.random.randint(
+        key, (len(last), length - 1), 0, rows.policy.shape[-1], jnp.int32
+    )
     moved = decided[:, :-1]
     return Targets(
         obs=rows.obs[:, 0],

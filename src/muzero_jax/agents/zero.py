@@ -63,7 +63,9 @@ class ZeroAgent:
     def init(self, key: Array) -> PyTree:
         return self.network.init(key, jnp.zeros((1, *self.spec.observation_shape)))
 
-    def act(self, params: PyTree, key: Array, step: TimeStep, explore: Exploration | None) -> Decision:
+    def act(
+        self, params: PyTree, key: Array, step: TimeStep, explore: Exploration | None
+    ) -> Decision:
         root_key, search_key, sample_key = jax.random.split(key, 3)
         model = self.model
         root = model.root(params, root_key, step)
@@ -71,7 +73,9 @@ class ZeroAgent:
             prior = jax.nn.softmax(mask_logits(root.prior_logits, step.legal))
             return Decision(jnp.argmax(prior, axis=-1).astype(jnp.int32), prior, root.value)
 
-        policy = make_policy(self.custom_search or self.config.search, self.config.engine, explore is not None)
+        policy = make_policy(
+            self.custom_search or self.config.search, self.config.engine, explore is not None
+        )
         found = policy(params, search_key, root, model.step, self.simulations, ~step.legal)
         action, weights = found.action, found.action_weights
         if explore is not None:

@@ -21,7 +21,17 @@ SUITES: dict[str, Callable[[], Iterable[Workload]]] = {
     "deep": lambda: toy_workloads(DEEP_TREES, peak=0.99),
     "self-play": self_play_workloads,
 }
-_COLUMNS = ("k sims/s", "mctx", "ratio", "of ceiling", "compile s", "mctx", "memory MB", "mctx", "agreement")
+_COLUMNS = (
+    "k sims/s",
+    "mctx",
+    "ratio",
+    "of ceiling",
+    "compile s",
+    "mctx",
+    "memory MB",
+    "mctx",
+    "agreement",
+)
 
 
 def bench_search(
@@ -54,7 +64,10 @@ def summary(results: Mapping[str, list[Result]]) -> dict[str, object]:
         "device": jax.devices()[0].device_kind,
         "machine": platform.machine(),
         "suites": {
-            name: {"mean_speedup": _mean_speedup(rows), "results": list(map(dataclasses.asdict, rows))}
+            name: {
+                "mean_speedup": _mean_speedup(rows),
+                "results": list(map(dataclasses.asdict, rows)),
+            }
             for name, rows in results.items()
         },
     }
@@ -90,8 +103,14 @@ def _plot(results: list[Result], path: Path) -> None:
     speedups = [result.speedup for result in results]
     bars = axes.barh(range(len(results)), [speedup - 1 for speedup in speedups], left=1)
     axes.bar_label(bars, [f"{speedup:.1f}x" for speedup in speedups], padding=3, fontsize=8)
-    axes.set_yticks(range(len(results)), [result.name for result in results], fontsize=8, parse_math=False)
-    axes.set(xscale="log", xlim=(min(1, *speedups), 2 * max(1, *speedups)), ylim=(len(results) - 0.4, -0.6))
+    axes.set_yticks(
+        range(len(results)), [result.name for result in results], fontsize=8, parse_math=False
+    )
+    axes.set(
+        xscale="log",
+        xlim=(min(1, *speedups), 2 * max(1, *speedups)),
+        ylim=(len(results) - 0.4, -0.6),
+    )
     axes.set_xlabel(f"Speed relative to mctx (JAX {jax.__version__}, {jax.default_backend()})")
     axes.spines[["top", "right"]].set_visible(False)
     figure.savefig(path, dpi=110)

@@ -30,8 +30,15 @@ def self_play_workloads() -> Iterator[Workload]:
     for name, batch_size, architecture in _GAMES:
         game = PgxGame(name)
         env = AutoReset(game, batch_size)
-        for title, config in (("MuZero", Zero("learned", architecture)), ("AlphaZero", Zero("rules", architecture))):
-            yield _workload(f"{title} {name} B={batch_size}", env, ZeroAgent(config, game.spec, game, _SIMULATIONS))
+        for title, config in (
+            ("MuZero", Zero("learned", architecture)),
+            ("AlphaZero", Zero("rules", architecture)),
+        ):
+            yield _workload(
+                f"{title} {name} B={batch_size}",
+                env,
+                ZeroAgent(config, game.spec, game, _SIMULATIONS),
+            )
 
 
 def _workload(name: str, env: AutoReset, agent: ZeroAgent) -> Workload:
@@ -42,7 +49,9 @@ def _workload(name: str, env: AutoReset, agent: ZeroAgent) -> Workload:
         # A fresh network's outputs are all zero, which would make every choice a tie.
         leaves, structure = jax.tree.flatten(agent.init(key))
         noise = jax.random.normal(key, (max(x.size for x in leaves),))
-        params = structure.unflatten([x + 0.1 * noise[: x.size].reshape(x.shape) * jnp.all(x == 0) for x in leaves])
+        params = structure.unflatten(
+            [x + 0.1 * noise[: x.size].reshape(x.shape) * jnp.all(x == 0) for x in leaves]
+        )
 
         def move(tables: Any, key: Array) -> tuple[Any, None]:
             return env.step(tables, key, random_legal(key, tables.playing.legal))[0], None
@@ -56,7 +65,13 @@ def _workload(name: str, env: AutoReset, agent: ZeroAgent) -> Workload:
         return visits, found.action_weights, env.step(tables, key, found.action)
 
     def model_alone(params: Any, key: Array, tables: Any) -> Any:
-        return model_calls(params, key, model.root(params, key, tables.playing), model.step, _SIMULATIONS)
+        return model_calls(
+            params, key, model.root(params, key, tables.playing), model.step, _SIMULATIONS
+        )
 
-    ours, theirs = (functools.partial(step, module.gumbel_muzero_policy) for module in (search, mctx))
-    return Workload(name, env.size * _SIMULATIONS, prepare(jax.random.key(0)), ours, theirs, model_alone)
+    ours, theirs = (
+        functools.partial(step, module.gumbel_muzero_policy) for module in (search, mctx)
+    )
+    return Workload(
+        name, env.size * _SIMULATIONS, prepare(jax.random.key(0)), ours, theirs, model_alone
+    )

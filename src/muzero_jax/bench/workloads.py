@@ -62,7 +62,9 @@ def policy_workload(
     )
 
 
-def model_calls(params: Any, key: Array, root: mctx.RootFnOutput, recurrent_fn: mctx.RecurrentFn, count: int) -> Any:
+def model_calls(
+    params: Any, key: Array, root: mctx.RootFnOutput, recurrent_fn: mctx.RecurrentFn, count: int
+) -> Any:
     """A chain of model calls whose outputs are all kept, as cheaply as XLA allows."""
     batch_size, num_actions = root.prior_logits.shape
 
@@ -81,12 +83,19 @@ def toy_workloads(shapes: list[Shape], peak: float | None = None) -> Iterator[Wo
         model = toy_model(batch_size, num_actions, peak)
         shape = f"B={batch_size} A={num_actions} S={simulations}"
         yield policy_workload(
-            f"pUCT {shape}", *model, simulations, search.muzero_policy, mctx.muzero_policy, "dirichlet_fraction"
+            f"pUCT {shape}",
+            *model,
+            simulations,
+            search.muzero_policy,
+            mctx.muzero_policy,
+            "dirichlet_fraction",
         )
         yield policy_workload(f"Gumbel {shape}", *model, simulations)
 
 
-def toy_model(batch_size: int, num_actions: int, peak: float | None = None) -> tuple[Any, mctx.RootFnOutput, mctx.RecurrentFn]:
+def toy_model(
+    batch_size: int, num_actions: int, peak: float | None = None
+) -> tuple[Any, mctx.RootFnOutput, mctx.RecurrentFn]:
     """One 32-wide tanh layer with random weights, logits of deviation near 1.5, and discount -1."""
     keys = jax.random.split(jax.random.key(0), 5)
     params = {
@@ -109,8 +118,14 @@ def toy_model(batch_size: int, num_actions: int, peak: float | None = None) -> t
         state = jnp.tanh(state @ params["state"] + params["action"][action])
         logits, value, reward = predict(params, state)
         discount = jnp.full_like(value, -1)
-        return mctx.RecurrentFnOutput(reward=reward, discount=discount, prior_logits=logits, value=value), state
+        return mctx.RecurrentFnOutput(
+            reward=reward, discount=discount, prior_logits=logits, value=value
+        ), state
 
     state = jnp.tanh(jax.random.normal(keys[4], (batch_size, _WIDTH)))
     logits, value, _ = predict(params, state)
-    return params, mctx.RootFnOutput(prior_logits=logits, value=value, embedding=state), recurrent_fn
+    return (
+        params,
+        mctx.RootFnOutput(prior_logits=logits, value=value, embedding=state),
+        recurrent_fn,
+    )

@@ -28,7 +28,11 @@ def run(arguments: list[str]) -> None:
     options = parse(Options, "analyze", arguments)
     RunFolder.at(options.run).describe()
     try:
-        content = sys.stdin.buffer.read() if options.positions == "-" else Path(options.positions).read_bytes()
+        content = (
+            sys.stdin.buffer.read()
+            if options.positions == "-"
+            else Path(options.positions).read_bytes()
+        )
         positions = content.decode("utf-8-sig").splitlines()
     except OSError as error:
         raise UsageError(f"Cannot read {options.positions}: {error.strerror}.") from None
@@ -37,7 +41,9 @@ def run(arguments: list[str]) -> None:
 
     from muzero_jax.training.trained import load
 
-    for position, found in zip(positions, load(options.run).analyze(positions, options.simulations), strict=True):
+    for position, found in zip(
+        positions, load(options.run).analyze(positions, options.simulations), strict=True
+    ):
         policy = " ".join(f"{move}:{share:.2f}" for move, share in found.policy.items())
         text = f"{position.strip() or '(start)'}  move {found.move}  value {found.value:+.2f}  policy {policy}"
         print(json.dumps(dataclasses.asdict(found)) if options.json else text)

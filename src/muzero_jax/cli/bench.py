@@ -33,11 +33,15 @@ def run(arguments: list[str]) -> None:
     try:
         Path(options.out).mkdir(parents=True, exist_ok=True)
     except OSError as error:
-        raise UsageError(f"Cannot write to {options.out}: {error.strerror}. Choose another --out.") from None
+        raise UsageError(
+            f"Cannot write to {options.out}: {error.strerror}. Choose another --out."
+        ) from None
 
     from muzero_jax.bench.report import SUITES, bench_search, summary
 
     show = functools.partial(print, file=sys.stderr if options.json else sys.stdout, flush=True)
-    results = bench_search({name: SUITES[name]() for name in options.suites}, options.out, options.seconds, show)
+    results = bench_search(
+        {name: SUITES[name]() for name in options.suites}, options.out, options.seconds, show
+    )
     if options.json:
         print(json.dumps(summary(results)))

@@ -43,7 +43,10 @@ def run(arguments: list[str]) -> None:
     if options.opponent is None:
         episodes = 32 if options.episodes is None else options.episodes
         mean = float(agent.returns(episodes, options.simulations, options.seed).mean())
-        result, text = {"mean_return": mean, "episodes": episodes}, f"Mean return {mean:.4g} over {episodes} episodes."
+        result, text = (
+            {"mean_return": mean, "episodes": episodes},
+            f"Mean return {mean:.4g} over {episodes} episodes.",
+        )
     else:
         games = 100 if options.games is None else options.games
         match = agent.against_random(games, options.simulations, options.seed)

@@ -31,7 +31,9 @@ def run(arguments: list[str]) -> None:
     if name in ("-h", "--help"):
         name, flags, shown = "muzero-connect4", arguments, "PRESET"
     elif not name or name.startswith("-"):
-        raise UsageError("Name a preset first: muzero-jax train PRESET --out DIR. `muzero-jax presets` lists them.")
+        raise UsageError(
+            "Name a preset first: muzero-jax train PRESET --out DIR. `muzero-jax presets` lists them."
+        )
     elif name not in PRESETS:
         raise unknown("preset", name, PRESETS)
     else:
@@ -50,5 +52,7 @@ def run(arguments: list[str]) -> None:
 
     from muzero_jax.training.loop import train
 
-    done = train(config, options.out, iterations=options.iterations, minutes=options.minutes, started=STARTED)
+    done = train(
+        config, options.out, iterations=options.iterations, minutes=options.minutes, started=STARTED
+    )
     print(f"{options.out} holds the agent of iteration {done.iteration}.", file=sys.stderr)

@@ -25,7 +25,9 @@ class Tables(NamedTuple):
 
 
 def random_legal(key: Array, legal: Array) -> Array:
-    return jnp.argmax(jnp.where(legal, jax.random.uniform(key, legal.shape), -1), axis=-1).astype(jnp.int32)
+    return jnp.argmax(jnp.where(legal, jax.random.uniform(key, legal.shape), -1), axis=-1).astype(
+        jnp.int32
+    )
 
 
 def select(condition: Array, if_true: PyTree, if_false: PyTree) -> PyTree:

@@ -1,5 +1,6 @@
 """An envpool pool as an `Env` that compiled code can step."""
 
+import warnings
 from typing import Any
 
 import jax
@@ -33,7 +34,9 @@ class Pool:
     def reset(self, key: Array) -> tuple[Array, TimeStep]:
         # One seed would give environment i the stream `seed + i`, shared between nearby seeds.
         seeds = jax.random.randint(key, (self.size,), 0, 2**31 - 1, jnp.int32)
-        obs = io_callback(self._open, self._shape(np.float32, *self.spec.observation_shape), seeds, ordered=True)
+        obs = io_callback(
+            self._open, self._shape(np.float32, *self.spec.observation_shape), seeds, ordered=True
+        )
         no = jnp.zeros(self.size, bool)
         return no, self._time_step(obs, jnp.zeros(self.size, jnp.float32), no, no, first=~no)
 
@@ -51,7 +54,11 @@ class Pool:
 
         seed = np.asarray(seeds).tolist()
         # These tasks step in microseconds, and one thread also keeps the rows in order.
-        self._pool = envpool.make_gymnasium(self.name, num_envs=self.size, num_threads=1, seed=seed)
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", ".*precision lowered")  # of bounds that we never read
+            self._pool = envpool.make_gymnasium(
+                self.name, num_envs=self.size, num_threads=1, seed=seed
+            )
         return np.asarray(self._pool.reset()[0], np.float32)
 
     def _step(self, action: Array) -> np.ndarray:
@@ -63,7 +70,9 @@ class Pool:
     def _shape(self, dtype: Any, *shape: int) -> jax.ShapeDtypeStruct:
         return jax.ShapeDtypeStruct((self.size, *shape), dtype)
 
-    def _time_step(self, obs: Array, reward: Array, terminated: Array, truncated: Array, first: Array) -> TimeStep:
+    def _time_step(
+        self, obs: Array, reward: Array, terminated: Array, truncated: Array, first: Array
+    ) -> TimeStep:
         legal = jnp.ones((self.size, self.spec.num_actions), bool)
         discount = (~terminated).astype(jnp.float32)
         return TimeStep(obs, legal, reward, discount, first, terminated | truncated, None)

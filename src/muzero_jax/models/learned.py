@@ -19,9 +19,13 @@ class Learned:
     def root(self, params: PyTree, key: Array, step: TimeStep) -> mctx.RootFnOutput:
         state = self.network.apply(params, step.obs, method="represent")
         logits, value = self.network.apply(params, state, method="predict")
-        return mctx.RootFnOutput(prior_logits=logits, value=self.support.decode(value), embedding=state)
+        return mctx.RootFnOutput(
+            prior_logits=logits, value=self.support.decode(value), embedding=state
+        )
 
-    def step(self, params: PyTree, key: Array, action: Array, embedding: Array) -> tuple[mctx.RecurrentFnOutput, Array]:
+    def step(
+        self, params: PyTree, key: Array, action: Array, embedding: Array
+    ) -> tuple[mctx.RecurrentFnOutput, Array]:
         state, reward, discount = self.network.apply(params, embedding, action, method="dynamics")
         logits, value = self.network.apply(params, state, method="predict")
         output = mctx.RecurrentFnOutput(

@@ -26,7 +26,9 @@ class Simulator:
         logits, value = self.evaluate(params, key, step)
         return mctx.RootFnOutput(prior_logits=logits, value=value, embedding=step.game)
 
-    def step(self, params: PyTree, key: Array, action: Array, embedding: PyTree) -> tuple[RulesOutput, PyTree]:
+    def step(
+        self, params: PyTree, key: Array, action: Array, embedding: PyTree
+    ) -> tuple[RulesOutput, PyTree]:
         keys = jax.random.split(key, len(action) + 1)
         step = jax.vmap(self.game.step)(embedding, keys[1:], action)
         logits, value = self.evaluate(params, keys[0], step)

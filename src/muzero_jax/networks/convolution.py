@@ -12,7 +12,9 @@ from jax import Array, lax
 
 def _nhwc(inputs: Array, kernel: Array, padding: int) -> Array:
     layout = ("NHWC", "HWIO", "NHWC")
-    return lax.conv_general_dilated(inputs, kernel, (1, 1), [(padding, padding)] * 2, dimension_numbers=layout)
+    return lax.conv_general_dilated(
+        inputs, kernel, (1, 1), [(padding, padding)] * 2, dimension_numbers=layout
+    )
 
 
 @jax.custom_vjp

@@ -47,24 +47,42 @@ _TICTACTOE = Config(
     schedule=600,
 )
 
-_CONNECT4 = Config(
-    env=Board("connect_four", random_start=24),
+_MUZERO_CONNECT4 = Config(
+    env=Board("connect_four", random_start=30),
     agent=Zero(
         network=Architecture(width=128, blocks=2, dynamics_blocks=1),
-        search=Gumbel(value_scale=0.1, rescale_values=False),
-        simulations=16,
+        # A young model's Q is mostly noise, and following it closely teaches racing, not defence.
+        search=Gumbel(value_scale=0.05, rescale_values=False),
+        simulations=12,
         unroll=3,
+        td_lambda=0.8,
+    ),
+    self_play=SelfPlay(envs=256, steps=16, temperature=1.0),
+    learning=Learning(batch_size=1024, updates=20, replay_steps=1024, learning_rate=8e-3),
+    schedule=600,
+    eval_every=200,
+)
+
+_ALPHAZERO_CONNECT4 = Config(
+    env=Board("connect_four", random_start=24),
+    agent=Zero(
+        model="rules",
+        network=Architecture(width=128, blocks=3),
+        search=Gumbel(value_scale=0.15, rescale_values=False),
+        simulations=24,
         td_lambda=0.7,
     ),
     self_play=SelfPlay(envs=256, steps=16),
-    learning=Learning(batch_size=512, updates=16, replay_steps=1024),
+    learning=Learning(batch_size=1024, updates=24, replay_steps=1024),
+    schedule=750,
+    eval_every=250,
 )
 
 PRESETS = {
     "muzero-cartpole": Preset("MuZero on envpool's CartPole-v1", _CARTPOLE),
     "muzero-tictactoe": Preset("MuZero on tic-tac-toe", _TICTACTOE),
-    "muzero-connect4": Preset("MuZero on Connect Four", _CONNECT4),
-    "alphazero-connect4": Preset("AlphaZero on Connect Four", override(_CONNECT4, {"agent.model": "rules", "agent.simulations": 32})),
+    "muzero-connect4": Preset("MuZero on Connect Four", _MUZERO_CONNECT4),
+    "alphazero-connect4": Preset("AlphaZero on Connect Four", _ALPHAZERO_CONNECT4),
 }
 
 

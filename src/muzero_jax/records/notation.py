@@ -26,5 +26,7 @@ class Notation:
         words = re.findall(r"[^\s,]" if self.game in _DIGIT_GAMES else r"[^\s,]+", position)
         for word in words:
             if word not in actions:
-                raise UsageError(f"{word[:20]!r} is not a move. Moves go from {names[0]} to {names[-1]}.")
+                raise UsageError(
+                    f"{word[:20]!r} is not a move. Moves go from {names[0]} to {names[-1]}."
+                )
         return [actions[word] for word in words]

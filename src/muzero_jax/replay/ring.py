@@ -17,7 +17,9 @@ class Ring(NamedTuple):
     @classmethod
     def empty(cls, example: Step, capacity: int) -> "Ring":
         """`example` has the shapes of one `[E]` row."""
-        rows = jax.tree.map(lambda x: jnp.zeros((x.shape[0], capacity, *x.shape[1:]), x.dtype), example)
+        rows = jax.tree.map(
+            lambda x: jnp.zeros((x.shape[0], capacity, *x.shape[1:]), x.dtype), example
+        )
         return cls(rows, jnp.int32(0), jnp.int32(0))
 
     @property
@@ -28,12 +30,20 @@ class Ring(NamedTuple):
         """Appends `[E, T]` rows, with T at most the capacity."""
         count = rows.last.shape[1]
         times = (self.head + jnp.arange(count)) % self.capacity
-        stored = jax.tree.map(lambda old, new: old.at[:, times].set(new, unique_indices=True), self.rows, rows)
-        return Ring(stored, (self.head + count) % self.capacity, jnp.minimum(self.filled + count, self.capacity))
+        stored = jax.tree.map(
+            lambda old, new: old.at[:, times].set(new, unique_indices=True), self.rows, rows
+        )
+        return Ring(
+            stored,
+            (self.head + count) % self.capacity,
+            jnp.minimum(self.filled + count, self.capacity),
+        )
 
     def cut(self) -> "Ring":
         """Truncates every episode at its newest row, for when the environments start afresh."""
-        return self._replace(rows=self.rows._replace(last=self.rows.last.at[:, self.head - 1].set(True)))
+        return self._replace(
+            rows=self.rows._replace(last=self.rows.last.at[:, self.head - 1].set(True))
+        )
 
     def sample(self, key: Array, batch_size: int, window: dict[str, int]) -> Step:
         """Uniform `[B, window[field]]` runs of rows.

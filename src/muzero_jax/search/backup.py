@@ -20,7 +20,9 @@ def mean_backup(value: Array, visits: Array, sample: Array) -> tuple[Array, Arra
     return (value * visits + sample) / (visits + 1), sample
 
 
-def back_up(tree: CompactTree, row: Array, leaf: Array, answer: Record, backup: Backup, was_pending: bool) -> CompactTree:
+def back_up(
+    tree: CompactTree, row: Array, leaf: Array, answer: Record, backup: Backup, was_pending: bool
+) -> CompactTree:
     """Stores the model's `answer` in `leaf`, and updates its path. Takes one tree's index or all."""
 
     def visited(record: Record, value: Array) -> tuple[Array, ...]:
@@ -50,9 +52,18 @@ def back_up(tree: CompactTree, row: Array, leaf: Array, answer: Record, backup: 
         num_children=answer.num_children,
     )
     low, high = jnp.unstack(take(tree.q_bounds, row), axis=-1)
-    start = (nodes, leaf, visited(read(nodes, row, node), answer.raw_value), answer.raw_value, low, high)
+    start = (
+        nodes,
+        leaf,
+        visited(read(nodes, row, node), answer.raw_value),
+        answer.raw_value,
+        low,
+        high,
+    )
     nodes, *_, low, high = lax.while_loop(_climbing, climb, start)
-    return tree.replace(nodes=nodes, q_bounds=put(tree.q_bounds, (row,), jnp.stack([low, high], axis=-1)))
+    return tree.replace(
+        nodes=nodes, q_bounds=put(tree.q_bounds, (row,), jnp.stack([low, high], axis=-1))
+    )
 
 
 def mark_pending(tree: CompactTree, row: Array, leaf: Array) -> CompactTree:

@@ -75,7 +75,11 @@ class Search:
         return self.decide(choice_key, tree)
 
     def start(
-        self, rng_key: Array, root: mctx.RootFnOutput, capacity: int, invalid_actions: Array | None = None
+        self,
+        rng_key: Array,
+        root: mctx.RootFnOutput,
+        capacity: int,
+        invalid_actions: Array | None = None,
     ) -> CompactTree:
         """A tree with room for `capacity` simulations, to `grow` and to `advance`."""
         invalid = check_root(root, invalid_actions)
@@ -109,7 +113,9 @@ class Search:
         invalid = check_root(root, invalid_actions)
         layout = self._check_reusable(tree)
         if jnp.ndim(moves) not in (1, 2) or len(moves) != len(tree.size):
-            raise ValueError(f"moves must have shape [{len(tree.size)}] or [{len(tree.size)}, M], not {jnp.shape(moves)}")
+            raise ValueError(
+                f"moves must have shape [{len(tree.size)}] or [{len(tree.size)}, M], not {jnp.shape(moves)}"
+            )
         moves = jnp.asarray(moves).reshape(len(moves), -1)
         kept, children = jax.vmap(reuse.subtree)(tree, moves, ~invalid)
         fresh = self._plant(rng_key, root, invalid, layout, children)
@@ -132,12 +138,17 @@ class Search:
             every = every._replace(earlier_visits=spread(tree, listed.earlier_visits))
 
         def choose(row: Array, every: Candidates, done: Array, finite: Array) -> tuple[Array, ...]:
-            root = Viewer(tree, row, lambda _: jax.random.fold_in(rng_key, row)).root(every, done, done)
+            root = Viewer(tree, row, lambda _: jax.random.fold_in(rng_key, row)).root(
+                every, done, done
+            )
             finite &= jnp.isfinite(root.value + root.prior[0])
-            return *flagged(*self.choice(root), finite), finite
+            action, weights = self.choice(root)
+            return *flagged(action, weights, finite), finite
 
         action, weights, finite = jax.vmap(choose)(tree.rows, every, tree.size - 1, tree.finite)
-        return mctx.PolicyOutput(action=action, action_weights=weights, search_tree=tree.replace(finite=finite))
+        return mctx.PolicyOutput(
+            action=action, action_weights=weights, search_tree=tree.replace(finite=finite)
+        )
 
     @property
     def _halving(self) -> SequentialHalving | None:
@@ -168,7 +179,12 @@ class Search:
         return layout
 
     def _plant(
-        self, key: Array, root: mctx.RootFnOutput, invalid: Array, layout: Layout, children: Array | None = None
+        self,
+        key: Array,
+        root: mctx.RootFnOutput,
+        invalid: Array,
+        layout: Layout,
+        children: Array | None = None,
     ) -> CompactTree:
         root = lax.stop_gradient(jax.tree.map(jnp.asarray, root))
         logits, noise = self.noise(key, root.prior_logits, ~invalid)
@@ -189,7 +205,9 @@ class Search:
             self.root_rule, self.interior_rule, self.backup, self.max_depth, budget, key, form
         )
 
-        def call_model(state: tuple[CompactTree, Array, Array], width: int) -> tuple[CompactTree, Array, Array]:
+        def call_model(
+            state: tuple[CompactTree, Array, Array], width: int
+        ) -> tuple[CompactTree, Array, Array]:
             tree, chain, done = state
             chain, _, model_key = jax.random.split(chain, 3)
             model = functools.partial(recurrent_fn, params, model_key)

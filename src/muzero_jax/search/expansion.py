@@ -150,17 +150,26 @@ def evaluate(
         raw_value=output.value,
         num_children=jnp.where(terminal, TERMINAL, 0),
     )
-    finite = jnp.isfinite(output.reward) & jnp.isfinite(output.discount) & jnp.isfinite(output.value)
+    finite = (
+        jnp.isfinite(output.reward) & jnp.isfinite(output.discount) & jnp.isfinite(output.value)
+    )
     tree = tree.replace(
         finite=tree.finite & jnp.all((finite | (leaf < 0)).reshape(len(tree.size), -1), axis=-1),
         logits=put(tree.logits, (rows, leaf), logits),
-        embeddings=jax.tree.map(lambda array, new: put(array, (rows, leaf), new), tree.embeddings, after),
+        embeddings=jax.tree.map(
+            lambda array, new: put(array, (rows, leaf), new), tree.embeddings, after
+        ),
     )
     return tree, words.reshape(len(tree.size), -1, words.shape[-1])
 
 
 def _check_output(output: Any, before: Any, after: Any, shape: tuple[int, int]) -> None:
-    expected = {"prior_logits": shape, "value": shape[:1], "reward": shape[:1], "discount": shape[:1]}
+    expected = {
+        "prior_logits": shape,
+        "value": shape[:1],
+        "reward": shape[:1],
+        "discount": shape[:1],
+    }
     if isinstance(output, RulesOutput):
         expected |= {"legal": shape, "terminal": shape[:1]}
     for name, wanted in expected.items():

@@ -11,7 +11,7 @@ import numpy as np
 from jax import Array, lax
 
 # From this length on floats are compared as integers, which LLVM can vectorise.
-_LONG = int(__import__("os").environ.get("LONG",16))
+_LONG = 16
 _INT = np.iinfo(np.int32)
 
 
@@ -37,13 +37,17 @@ def in_one_pass(*reductions: Reduction) -> list[Array]:
     is_long = len(reductions[0].values) >= _LONG
     if is_long and len(reductions) == 1:
         # XLA splits a long reduction of one array into slow windows, and leaves a pair alone.
-        return in_one_pass(*reductions, total(reductions[0].values))[:1]
+        # The barrier has the values worked out once, in a loop that vectorises.
+        only = reductions[0]._replace(values=lax.optimization_barrier(reductions[0].values))
+        return [lax.max(*in_one_pass(only, only))]
     operands, starts, combiners, keyed = [], [], [], []
     for values, kind in reductions:
         is_float = jnp.issubdtype(values.dtype, jnp.floating)
         values = values.astype(jnp.float32 if is_float else jnp.int32)
         keyed.append(is_long and is_float and kind != "total")
-        operands.append(_in_order(lax.bitcast_convert_type(values, jnp.int32)) if keyed[-1] else values)
+        operands.append(
+            _in_order(lax.bitcast_convert_type(values, jnp.int32)) if keyed[-1] else values
+        )
         start, combine = (_FLOATS if is_float and not keyed[-1] else _INTEGERS)[kind]
         starts.append(start)
         combiners.append(combine)

@@ -10,7 +10,6 @@ from typing import Any, Literal, TypeVar
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 from jax import Array, lax
 from jax.custom_batching import sequential_vmap
 from jax.experimental.xla_metadata import set_xla_metadata
@@ -28,7 +27,7 @@ _KERNEL_PRIMITIVES = frozenset(
     """abs add add_any and argmax argmin atan2 bitcast_convert_type broadcast_in_dim cbrt ceil clamp
     closed_call concatenate cond convert_element_type copy cos custom_jvp_call div dynamic_slice
     dynamic_update_slice eq erf erf_inv exp exp2 expm1 floor gather ge gt integer_pow iota is_finite
-    jit le log log1p logistic lt max min mul ne neg nextafter not or pad pow pvary random_bits
+    jit le log log1p logistic lt max min mul ne neg nextafter not or optimization_barrier pad pow pvary random_bits
     random_fold_in random_gamma random_seed random_split random_unwrap random_wrap reduce reduce_and
     reduce_max reduce_min reduce_or reduce_prod reduce_sum rem reshape rev round rsqrt scan select_n
     shift_left shift_right_arithmetic shift_right_logical sign sin slice split sqrt square squeeze
@@ -51,7 +50,9 @@ def map_trees(visit: Callable[[Array, Form], T], rows: Array, form: Form) -> T:
 
             def step(inputs: list[Array], stacks: list[Array], row: Array) -> list[Array]:
                 outputs = jax.core.eval_jaxpr(traced.jaxpr, inputs, row)
-                return [put(a, (row,), jnp.asarray(b)) for a, b in zip(stacks, outputs, strict=True)]
+                return [
+                    put(a, (row,), jnp.asarray(b)) for a, b in zip(stacks, outputs, strict=True)
+                ]
 
             leaves, structure = jax.tree.flatten(shapes)
 
@@ -88,7 +89,9 @@ def _run_kernel(
     @jax.jit
     def kernel(inputs: list[Array], seed: Any) -> Any:
         trips = count + _zero_from(jax.tree.leaves((inputs, seed)))
-        return lax.fori_loop(np.int32(0), trips, lambda row, state: step(inputs, state, row), start(seed))
+        return lax.fori_loop(
+            jnp.zeros_like(trips), trips, lambda row, state: step(inputs, state, row), start(seed)
+        )
 
     # Batching would put scatters into the kernel, so under `vmap` it is called in a loop.
     @sequential_vmap
@@ -116,7 +119,11 @@ def _zero_from(arrays: list[Array]) -> Array:
 def _fits_a_kernel(jaxpr: core.Jaxpr) -> bool:
     def fits(equation: core.JaxprEqn) -> bool:
         name = equation.primitive.name
-        if name.startswith("reduce") and len(equation.outvars) == 1 and equation.invars[0].aval.size > _WIDEST_REDUCTION:  # type: ignore[attr-defined]
+        if (
+            name.startswith("reduce")
+            and len(equation.outvars) == 1
+            and equation.invars[0].aval.size > _WIDEST_REDUCTION
+        ):  # type: ignore[attr-defined]
             return False
         inner = core.jaxprs_in_params(equation.params)
         return name in _KERNEL_PRIMITIVES and all(map(_fits_a_kernel, inner))

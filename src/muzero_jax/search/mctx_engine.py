@@ -26,7 +26,9 @@ def widened(output: Any) -> Any:
         return jnp.asarray(array, jnp.promote_types(jnp.result_type(array), jnp.float32))
 
     keep = ("embedding", "legal", "terminal")
-    return output.replace(**{name: widen(x) for name, x in _fields(output).items() if name not in keep})
+    return output.replace(
+        **{name: widen(x) for name, x in _fields(output).items() if name not in keep}
+    )
 
 
 def widening(model: Callable[..., Any]) -> Callable[..., Any]:
@@ -42,7 +44,9 @@ def checked(output: mctx.PolicyOutput) -> mctx.PolicyOutput:
     finite = jnp.all(jnp.isfinite(tree.node_values), axis=-1)
     finite &= jnp.all(tree.children_prior_logits < jnp.inf, axis=(1, 2))
     action, weights = jax.vmap(flagged)(output.action, output.action_weights, finite)
-    return mctx.PolicyOutput(action=action, action_weights=weights, search_tree=DenseTree(**_fields(tree)))
+    return mctx.PolicyOutput(
+        action=action, action_weights=weights, search_tree=DenseTree(**_fields(tree))
+    )
 
 
 def _fields(record: Any) -> dict[str, Any]:

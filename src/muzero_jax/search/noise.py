@@ -65,5 +65,7 @@ def _log_gamma(key: Array, alpha: chex.Numeric, like: Array) -> Array:
         return trial + 1, jnp.where(missing, draw, draws), missing & (margin > 0)
 
     start = jnp.zeros_like(like, jnp.float32)
-    _, draws, _ = lax.while_loop(lambda s: jnp.any(s[2]), attempt, (jnp.int32(0), start, start == 0))
+    _, draws, _ = lax.while_loop(
+        lambda s: jnp.any(s[2]), attempt, (jnp.int32(0), start, start == 0)
+    )
     return draws

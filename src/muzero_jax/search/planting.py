@@ -37,7 +37,9 @@ def check_root(root: mctx.RootFnOutput, invalid_actions: Array | None) -> Array:
     if invalid_actions is None:
         return jnp.zeros_like(root.prior_logits, bool)
     if jnp.shape(invalid_actions) != shape:
-        raise ValueError(f"invalid_actions must have shape {shape}, not {jnp.shape(invalid_actions)}")
+        raise ValueError(
+            f"invalid_actions must have shape {shape}, not {jnp.shape(invalid_actions)}"
+        )
     return jnp.asarray(invalid_actions).astype(bool)
 
 
@@ -66,7 +68,9 @@ def plant(
     return CompactTree(
         nodes=jnp.where(is_root, first_node(pack(**record)), 0),
         slots=jnp.zeros_like(value, slot_type, (batch_size, num_nodes, layout.slots)),
-        logits=first_node(jnp.pad(logits, ((0, 0), (0, layout.outcomes)), constant_values=-jnp.inf)),
+        logits=first_node(
+            jnp.pad(logits, ((0, 0), (0, layout.outcomes)), constant_values=-jnp.inf)
+        ),
         embeddings=jax.tree.map(first_node, root.embedding),
         candidates=list_candidates(key, logits, invalid, noise, children, layout.candidates),
         root_invalid_actions=invalid,
@@ -94,14 +98,20 @@ def list_candidates(
     has_rest = count < logits.shape[-1]
     action = jnp.zeros_like(invalid, jnp.int32) + lax.broadcasted_iota(jnp.int32, logits.shape, 1)
     if has_rest:
-        action = jnp.pad(_best_actions(key, logits, invalid, noise, children, count), ((0, 0), (0, 1)), constant_values=NO_NODE)
+        action = jnp.pad(
+            _best_actions(key, logits, invalid, noise, children, count),
+            ((0, 0), (0, 1)),
+            constant_values=NO_NODE,
+        )
+
+    row_starts = lax.broadcasted_iota(jnp.int32, action.shape, 0) * logits.shape[-1]
 
     def listed(array: Array | None, otherwise: Array) -> Array:
         if array is None:
             return jnp.zeros_like(action, otherwise.dtype)
         if not has_rest:
             return array
-        chosen = jax.vmap(take)(array, jnp.maximum(action, 0))
+        chosen = take(array.reshape(-1), row_starts + jnp.maximum(action, 0))
         return jnp.where(action == NO_NODE, otherwise, chosen)
 
     logits = listed(logits, jnp.float32(LOWEST))
@@ -122,7 +132,12 @@ def list_candidates(
 
 
 def _best_actions(
-    key: Array, logits: Array, invalid: Array, noise: Array | None, children: Array | None, count: int
+    key: Array,
+    logits: Array,
+    invalid: Array,
+    noise: Array | None,
+    children: Array | None,
+    count: int,
 ) -> Array:
     merit = jnp.maximum(logits if noise is None else logits + noise, LOWEST)
     merit = jnp.where(invalid, -jnp.inf, merit)

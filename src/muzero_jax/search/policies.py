@@ -48,7 +48,9 @@ def muzero_policy(
     options = {"pb_c_init": pb_c_init, "pb_c_base": pb_c_base, "temperature": temperature}
     if transform := _ours(qtransform, engine):
         search = muzero_search(transform, *noise, **options).replace(max_depth=max_depth)
-        return search(params, rng_key, root, recurrent_fn, num_simulations, invalid_actions, loop_fn)
+        return search(
+            params, rng_key, root, recurrent_fn, num_simulations, invalid_actions, loop_fn
+        )
     return _on_mctx(
         mctx.muzero_policy, params, rng_key, root, [recurrent_fn], num_simulations,
         invalid_actions, max_depth, loop_fn, noise, qtransform=qtransform, **options,
@@ -75,9 +77,13 @@ def gumbel_muzero_policy(
     if transform := _ours(qtransform, engine):
         search = gumbel_search(transform, max_num_considered_actions, gumbel_scale, waves)
         search = search.replace(max_depth=max_depth)
-        return search(params, rng_key, root, recurrent_fn, num_simulations, invalid_actions, loop_fn)
+        return search(
+            params, rng_key, root, recurrent_fn, num_simulations, invalid_actions, loop_fn
+        )
     if waves:
-        raise ValueError("mctx's engine has no waves: use the compact engine and a qtransform it knows")
+        raise ValueError(
+            "mctx's engine has no waves: use the compact engine and a qtransform it knows"
+        )
     return _on_mctx(
         mctx.gumbel_muzero_policy, params, rng_key, root, [recurrent_fn], num_simulations,
         invalid_actions, max_depth, loop_fn, None, qtransform=qtransform,
@@ -114,7 +120,9 @@ def stochastic_muzero_policy(
         search = muzero_search(transform, *noise, **options)
         rule = alternate(search.interior_rule, num_actions)
         search = search.replace(interior_rule=rule, outcomes=outcomes, max_depth=max_depth)
-        return search(params, rng_key, root, recurrent_fn, num_simulations, invalid_actions, loop_fn)
+        return search(
+            params, rng_key, root, recurrent_fn, num_simulations, invalid_actions, loop_fn
+        )
     return _on_mctx(
         mctx.stochastic_muzero_policy, params, rng_key, root, models, num_simulations,
         invalid_actions, max_depth, loop_fn, noise, qtransform=qtransform, **options,
@@ -149,9 +157,13 @@ def _on_mctx(
     root = mctx_engine.widened(root)
     if dirichlet is not None:
         # The noise that the compact engine would draw, in place of mctx's over every action.
-        logits, _ = dirichlet_noise(*dirichlet)(jax.random.split(key, 3)[1], root.prior_logits, ~invalid)
+        logits, _ = dirichlet_noise(*dirichlet)(
+            jax.random.split(key, 3)[1], root.prior_logits, ~invalid
+        )
         root = root.replace(prior_logits=logits)
         options["dirichlet_fraction"] = 0.0
     models = [mctx_engine.widening(model) for model in models]
-    output = policy(params, key, root, *models, num_simulations, invalid_actions, max_depth, loop_fn, **options)
+    output = policy(
+        params, key, root, *models, num_simulations, invalid_actions, max_depth, loop_fn, **options
+    )
     return mctx_engine.checked(output)

@@ -18,7 +18,9 @@ def subtree(tree: CompactTree, moves: Array, legal: Array) -> tuple[CompactTree,
     in_use = (nodes.visits > 0) & (index > 0)
     root = jnp.int32(0)
     for move in moves:
-        root = jnp.max(jnp.where(in_use & (nodes.parent == root) & (nodes.action == move), index, NO_NODE))
+        root = jnp.max(
+            jnp.where(in_use & (nodes.parent == root) & (nodes.action == move), index, NO_NODE)
+        )
 
     # A learned model may have searched moves that the new root turns out not to allow.
     is_child = in_use & (nodes.parent == root) & legal[nodes.action]
@@ -34,14 +36,19 @@ def subtree(tree: CompactTree, moves: Array, legal: Array) -> tuple[CompactTree,
         used = (index < size).reshape(-1, *[1] * (array.ndim - 1))
         return jnp.where(used, array[old_index], jnp.zeros_like(array))
 
-    children = jnp.zeros(len(legal), jnp.int32).at[nodes.action].max(jnp.where(is_child, new_index, 0))
+    children = (
+        jnp.zeros(len(legal), jnp.int32).at[nodes.action].max(jnp.where(is_child, new_index, 0))
+    )
     tree = tree.replace(
         nodes=moved(write(tree.nodes[None], index * 0, index, parent=new_index[nodes.parent])[0]),
         slots=moved(new_index[tree.slots].astype(tree.slots.dtype)),
         logits=moved(tree.logits),
         embeddings=jax.tree.map(moved, tree.embeddings),
         q_bounds=jnp.stack(
-            [jnp.min(nodes.q, where=kept, initial=jnp.inf), jnp.max(nodes.q, where=kept, initial=-jnp.inf)]
+            [
+                jnp.min(nodes.q, where=kept, initial=jnp.inf),
+                jnp.max(nodes.q, where=kept, initial=-jnp.inf),
+            ]
         ),
         size=size,
         finite=tree.finite | (size == 1),
@@ -64,4 +71,6 @@ def graft(fresh: CompactTree, kept: CompactTree) -> CompactTree:
     total = 1 + jnp.sum(visits, dtype=jnp.int32)
     value = (tree.root_value + jnp.sum(visits * q)) / total
     zero = jnp.zeros_like(total)
-    return tree.replace(nodes=write(nodes[None], zero, zero, value=value, pending=zero, visits=total)[0])
+    return tree.replace(
+        nodes=write(nodes[None], zero, zero, value=value, pending=zero, visits=total)[0]
+    )

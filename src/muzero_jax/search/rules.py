@@ -37,9 +37,7 @@ def like(qtransform: QTransform, rule: Rule) -> Rule:
     return compact(rule) if is_compact(qtransform) else rule
 
 
-def puct(
-    qtransform: QTransform, c_init: chex.Numeric = 1.25, c_base: chex.Numeric = 19652
-) -> Rule:
+def puct(qtransform: QTransform, c_init: chex.Numeric = 1.25, c_base: chex.Numeric = 19652) -> Rule:
     """MuZero's rule: Q plus a bonus that follows the prior and fades with visits."""
 
     def score(node: Node) -> Array:

@@ -68,7 +68,9 @@ class Simulations:
             def one(lane: Array, state: tuple[Array, Array]) -> tuple[Array, Array]:
                 answer = Record(take(answers, row, lane), "reward")
                 before = tree.replace(nodes=state[0], q_bounds=state[1])
-                after = back_up(before, row, take(chosen.leaf, row, lane), answer, self.backup, True)
+                after = back_up(
+                    before, row, take(chosen.leaf, row, lane), answer, self.backup, True
+                )
                 return after.nodes, after.q_bounds
 
             lanes = jnp.int32(len(simulations))
@@ -77,7 +79,9 @@ class Simulations:
 
         return self._update(finish, tree)
 
-    def _select(self, tree: CompactTree, simulation: Array, many_leaves: bool) -> tuple[CompactTree, Selection]:
+    def _select(
+        self, tree: CompactTree, simulation: Array, many_leaves: bool
+    ) -> tuple[CompactTree, Selection]:
         def find(row: Array, form: Form) -> tuple[Edge, Opening]:
             def key_at(depth: Array) -> Array:
                 key = jax.random.fold_in(self.key, simulation)
@@ -102,7 +106,9 @@ class Simulations:
         finite = tree.finite & (edge.score < jnp.inf) & ~jnp.isnan(opening.logit)
         return tree.replace(size=tree.size + runs, finite=finite), Selection(edge, opening, leaf)
 
-    def _update(self, update: Callable[[CompactTree, Array], CompactTree], tree: CompactTree) -> CompactTree:
+    def _update(
+        self, update: Callable[[CompactTree, Array], CompactTree], tree: CompactTree
+    ) -> CompactTree:
         """Runs `update` with only the arrays that it may change as its state."""
 
         def changing(tree: CompactTree) -> tuple[Array, ...]:

@@ -58,7 +58,9 @@ def read(table: Array, row: Array, node: Array) -> Record:
     return Record(take(table, row, node))
 
 
-def read_span(table: Array, row: Array, nodes: Array, first: str, last: str, width: int = 0) -> Record:
+def read_span(
+    table: Array, row: Array, nodes: Array, first: str, last: str, width: int = 0
+) -> Record:
     """The fields from `first` to `last` of several nodes of one tree, padded to `width`."""
     start = (row * table.shape[1] + nodes) * len(FIELDS) + _COLUMN[first]
     words = lax.gather(

@@ -63,7 +63,9 @@ class Viewer(NamedTuple):
 
         def entries(of_tried: Array, of_next: Array, of_rest: Array, padding: float) -> Array:
             others = jnp.where(slot == num_tried + 1, of_rest, padding)
-            return jnp.where(slot < num_tried, of_tried, jnp.where(slot == num_tried, of_next, others))
+            return jnp.where(
+                slot < num_tried, of_tried, jnp.where(slot == num_tried, of_next, others)
+            )
 
         return Node(
             logits=entries(tried.logit, own.next_logit, own.rest_logit, -jnp.inf),
@@ -77,7 +79,9 @@ class Viewer(NamedTuple):
         first = "pending" if self.many_leaves else "visits"
         return read_span(self.tree.nodes, self.row, children, first, last, width)
 
-    def _shared(self, node: Array, depth: Array, has_node: Array, records: Record) -> dict[str, Any]:
+    def _shared(
+        self, node: Array, depth: Array, has_node: Array, records: Record
+    ) -> dict[str, Any]:
         own = read(self.tree.nodes, self.row, node)
         # Unless it can be waiting for the model, a node has a visit: saying so saves tests.
         visits = records.visits if self.many_leaves else jnp.maximum(records.visits, 1)

@@ -72,11 +72,20 @@ def checked(config: Config) -> Config:
     agent, board = config.agent, isinstance(config.env, Board)
     on_mctx = agent.engine == "mctx"
     conflicts = {
-        "agent.model 'rules' needs a board game; use 'learned'": agent.model == "rules" and not board,
-        "agent.network.layers 'conv' needs a board game; use 'dense'": agent.network.layers == "conv" and not board,
-        "agent.search.waves needs agent.engine 'compact'": on_mctx and isinstance(agent.search, Gumbel) and agent.search.waves,
-        "agent.search.normalise 'tree' needs agent.engine 'compact'": on_mctx and isinstance(agent.search, Puct) and agent.search.normalise == "tree",
-        "self_play.steps must be at least 2 and at most learning.replay_steps": not 2 <= config.self_play.steps <= config.learning.replay_steps,
+        "agent.model 'rules' needs a board game; use 'learned'": agent.model == "rules"
+        and not board,
+        "agent.network.layers 'conv' needs a board game; use 'dense'": agent.network.layers
+        == "conv"
+        and not board,
+        "agent.search.waves needs agent.engine 'compact'": on_mctx
+        and isinstance(agent.search, Gumbel)
+        and agent.search.waves,
+        "agent.search.normalise 'tree' needs agent.engine 'compact'": on_mctx
+        and isinstance(agent.search, Puct)
+        and agent.search.normalise == "tree",
+        "self_play.steps must be at least 2 and at most learning.replay_steps": not 2
+        <= config.self_play.steps
+        <= config.learning.replay_steps,
     }
     for message, found in conflicts.items():
         if found:
@@ -88,7 +97,11 @@ def override(settings: Any, changes: Mapping[str, Any]) -> Any:
     """Replaces fields, named by dotted paths such as `agent.simulations`."""
     for path, value in changes.items():
         name, _, rest = path.partition(".")
-        names = [field.name for field in dataclasses.fields(settings)] if isinstance(settings, Settings) else []
+        names = (
+            [field.name for field in dataclasses.fields(settings)]
+            if isinstance(settings, Settings)
+            else []
+        )
         if name not in names:
             raise unknown("field", name, names)
         new = override(getattr(settings, name), {rest: value}) if rest else value

@@ -52,7 +52,16 @@ class Trainer:
         actor = self.actor.init(keys["reset"])
         step = actor.step
         policy = jnp.zeros(step.legal.shape, jnp.float32)
-        row = Step(step.obs, step.legal, step.last, actor.moves, policy, step.reward, step.reward, step.discount)
+        row = Step(
+            step.obs,
+            step.legal,
+            step.last,
+            actor.moves,
+            policy,
+            step.reward,
+            step.reward,
+            step.discount,
+        )
         replay = Ring.empty(row, self.learner.config.replay_steps)
         return TrainState(iteration, self.learner.init(keys["init"]), actor, replay)
 
@@ -63,7 +72,9 @@ class Trainer:
 
     def iterate(self, state: TrainState) -> tuple[TrainState, Report]:
         keys, config = self._keys(state.iteration), self.learner.config
-        actor, rows, episodes = self.actor.collect(state.learner.average, state.actor, keys["act"], state.iteration)
+        actor, rows, episodes = self.actor.collect(
+            state.learner.average, state.actor, keys["act"], state.iteration
+        )
         replay = state.replay.add(rows)
 
         def update(learner: LearnerState, keys: Array) -> tuple[LearnerState, dict[str, Array]]:
@@ -72,7 +83,9 @@ class Trainer:
                 batch = self.task.symmetries.augment(keys[1], batch)
             return self.learner.learn(learner, keys[2], batch)
 
-        learner, losses = lax.scan(update, state.learner, jax.random.split(keys["learn"], (config.updates, 3)))
+        learner, losses = lax.scan(
+            update, state.learner, jax.random.split(keys["learn"], (config.updates, 3))
+        )
         # A bad row or a bad last update would show in the loss only after it had been saved.
         watched = jax.tree.leaves((losses, learner.params, rows.value, rows.reward))
         finite = jnp.all(jnp.isfinite(jnp.concatenate([x.ravel() for x in watched])))
@@ -81,5 +94,7 @@ class Trainer:
 
     def _keys(self, iteration: Array) -> dict[str, Array]:
         purposes = ("init", "reset", "act", "learn")
-        keys = jax.random.split(jax.random.fold_in(jax.random.key(self.seed), iteration), len(purposes))
+        keys = jax.random.split(
+            jax.random.fold_in(jax.random.key(self.seed), iteration), len(purposes)
+        )
         return dict(zip(purposes, keys, strict=True))

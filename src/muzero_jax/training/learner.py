@@ -27,8 +27,12 @@ class Learner:
 
     def learning_rate(self, updates: Array) -> Array:
         config = self.config
-        decay = optax.cosine_decay_schedule(config.learning_rate, float(self.schedule * config.updates), config.final_rate)
-        return jnp.minimum((updates + 1) / (config.warmup_updates + 1), 1) * jnp.asarray(decay(updates))
+        decay = optax.cosine_decay_schedule(
+            config.learning_rate, float(self.schedule * config.updates), config.final_rate
+        )
+        return jnp.minimum((updates + 1) / (config.warmup_updates + 1), 1) * jnp.asarray(
+            decay(updates)
+        )
 
     @property
     def _optimiser(self) -> optax.GradientTransformation:
@@ -46,9 +50,13 @@ class Learner:
         params = self.agent.init(key)
         return LearnerState(params, params, self._optimiser.init(params), jnp.int32(0))
 
-    def learn(self, state: LearnerState, key: Array, rows: Step) -> tuple[LearnerState, dict[str, Array]]:
+    def learn(
+        self, state: LearnerState, key: Array, rows: Step
+    ) -> tuple[LearnerState, dict[str, Array]]:
         targets = self.agent.targets(key, rows)
-        (loss, parts), gradients = jax.value_and_grad(self.agent.loss, has_aux=True)(state.params, targets)
+        (loss, parts), gradients = jax.value_and_grad(self.agent.loss, has_aux=True)(
+            state.params, targets
+        )
         changes, optimiser = self._optimiser.update(gradients, state.optimiser, state.params)
         params = optax.apply_updates(state.params, changes)
         # Early on the average is shorter, so that it soon forgets the random start.

@@ -173,7 +173,9 @@ def _check_memory(shapes: TrainState) -> None:
     import psutil
 
     needed = sum(math.prod(x.shape) * x.dtype.itemsize for x in jax.tree.leaves(shapes))
-    limit = (jax.local_devices()[0].memory_stats() or {}).get("bytes_limit") or psutil.virtual_memory().total
+    limit = (jax.local_devices()[0].memory_stats() or {}).get(
+        "bytes_limit"
+    ) or psutil.virtual_memory().total
     if needed > limit:
         raise UsageError(
             f"Replay and the network need {needed / 1e9:.1f} GB, and there are {limit / 1e9:.1f} GB. "

@@ -20,17 +20,29 @@ def progress(title: str, quiet: bool) -> Iterator[Show]:
     console = Console(stderr=True, quiet=quiet, markup=False, highlight=False, soft_wrap=True)
     console.print(f"{title}. Compiling takes a moment.")
     columns = (BarColumn(), TextColumn("{task.percentage:3.0f}%"), TimeElapsedColumn())
-    bar = Progress(*columns, console=console, transient=True, refresh_per_second=1, disable=not console.is_terminal)
+    bar = Progress(
+        *columns,
+        console=console,
+        transient=True,
+        refresh_per_second=1,
+        disable=not console.is_terminal,
+    )
     task = bar.add_task("", total=1)
     printed = -float("inf")
 
     def show(done: float, line: dict[str, Any]) -> None:
         nonlocal printed
         bar.update(task, completed=done)
-        if done >= 1 or "eval_return" in line or time.monotonic() - printed >= _SECONDS_BETWEEN_LINES:
+        if (
+            done >= 1
+            or "eval_return" in line
+            or time.monotonic() - printed >= _SECONDS_BETWEEN_LINES
+        ):
             printed = time.monotonic()
             figures = "  ".join(f"{name} {line[name]:.3g}" for name in _SHOWN if name in line)
-            console.print(f"iteration {line['iteration']}  steps {line['env_steps']:,}  {line['seconds']:.0f} s  {figures}")
+            console.print(
+                f"iteration {line['iteration']}  steps {line['env_steps']:,}  {line['seconds']:.0f} s  {figures}"
+            )
 
     with bar:
         yield show

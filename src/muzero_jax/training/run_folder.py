@@ -17,7 +17,18 @@ from muzero_jax.training.config import Config, flatten, from_dict, to_dict
 
 FORMAT = 1
 _KEPT_CHECKPOINTS = 2
-_LIBRARIES = ("muzero-jax", "jax", "jaxlib", "flax", "optax", "mctx", "pgx", "envpool", "orbax-checkpoint", "numpy")
+_LIBRARIES = (
+    "muzero-jax",
+    "jax",
+    "jaxlib",
+    "flax",
+    "optax",
+    "mctx",
+    "pgx",
+    "envpool",
+    "orbax-checkpoint",
+    "numpy",
+)
 _DESCRIPTION, _METRICS, _LOCK = "run.json", "metrics.jsonl", ".lock"
 
 
@@ -35,11 +46,15 @@ class RunFolder:
         """The run's configuration, and the name of the custom search that it trained with."""
         file = self.path / _DESCRIPTION
         if not file.is_file():
-            raise UsageError(f"{self.path} holds no run: it has no {_DESCRIPTION}. Give the folder that `train --out` made.")
+            raise UsageError(
+                f"{self.path} holds no run: it has no {_DESCRIPTION}. Give the folder that `train --out` made."
+            )
         try:
             saved = json.loads(file.read_bytes())
             if saved["format"] != FORMAT:
-                raise UsageError(f"it has format {saved['format']}, and this version reads {FORMAT}. Upgrade muzero-jax.")
+                raise UsageError(
+                    f"it has format {saved['format']}, and this version reads {FORMAT}. Upgrade muzero-jax."
+                )
             return from_dict(saved["config"]), saved["custom_search"]
         except (ValueError, KeyError, TypeError) as error:
             raise UsageError(f"Cannot read {file}: {error}") from None
@@ -60,7 +75,9 @@ class RunFolder:
                     f"{self.path} holds a different run: {'; '.join(changes[:3])}. "
                     "Repeat its settings to resume it, or choose another folder."
                 )
-        elif self.path.exists() and (not self.path.is_dir() or any(map(_is_foreign, self.path.iterdir()))):
+        elif self.path.exists() and (
+            not self.path.is_dir() or any(map(_is_foreign, self.path.iterdir()))
+        ):
             raise UsageError(f"{self.path} exists and holds no run. Choose a new or empty folder.")
 
     @contextlib.contextmanager
@@ -71,9 +88,13 @@ class RunFolder:
             self.path.mkdir(parents=True, exist_ok=True)
             lock = filelock.FileLock(self.path / _LOCK).acquire(blocking=False)
         except filelock.Timeout:
-            raise UsageError(f"Another process is training in {self.path}. Stop it, or choose another folder.") from None
+            raise UsageError(
+                f"Another process is training in {self.path}. Stop it, or choose another folder."
+            ) from None
         except OSError as error:
-            raise UsageError(f"Cannot write to {self.path}: {error.strerror}. Choose another folder.") from None
+            raise UsageError(
+                f"Cannot write to {self.path}: {error.strerror}. Choose another folder."
+            ) from None
         with lock:
             if not (self.path / _DESCRIPTION).exists():
                 description = {
@@ -102,7 +123,11 @@ class RunFolder:
 
     def checkpoints(self) -> list[int]:
         # orbax writes under a longer name, and renames when it is done.
-        return sorted(int(folder.name) for folder in self.path.glob("checkpoints/*") if folder.name.isdecimal())
+        return sorted(
+            int(folder.name)
+            for folder in self.path.glob("checkpoints/*")
+            if folder.name.isdecimal()
+        )
 
     def save(self, iteration: int, parts: dict[str, Any]) -> None:
         from orbax.checkpoint import v1 as ocp  # slow to import
@@ -118,8 +143,10 @@ class RunFolder:
         import jax
         from orbax.checkpoint import v1 as ocp
 
-        here = jax.sharding.SingleDeviceSharding(jax.local_devices()[0])
-        wanted = jax.tree.map(lambda x: jax.ShapeDtypeStruct(x.shape, x.dtype, sharding=here), shapes)
+        here = jax.device_put(0).sharding
+        wanted = jax.tree.map(
+            lambda x: jax.ShapeDtypeStruct(x.shape, x.dtype, sharding=here), shapes
+        )
         path = self._checkpoint(iteration)
         try:
             return ocp.load_checkpointables(path, wanted)

@@ -19,13 +19,17 @@ class Stopping:
     interrupted: bool = False
 
     @classmethod
-    def of(cls, iterations: int | None, minutes: float | None, schedule: int, started: float | None) -> "Stopping":
+    def of(
+        cls, iterations: int | None, minutes: float | None, schedule: int, started: float | None
+    ) -> "Stopping":
         if iterations is not None and iterations < 1:
             raise UsageError(f"iterations must be at least 1, not {iterations}.")
         if minutes is not None and not 0 < minutes < math.inf:
             raise UsageError(f"minutes must be a positive number, not {minutes}.")
         total = iterations or (math.inf if minutes else schedule)
-        return cls(total, 60 * (minutes or math.inf), time.monotonic() if started is None else started)
+        return cls(
+            total, 60 * (minutes or math.inf), time.monotonic() if started is None else started
+        )
 
     @property
     def elapsed(self) -> float:
@@ -41,7 +45,11 @@ class Stopping:
     def catching_signals(self) -> Iterator[None]:
         """The first Ctrl-C or SIGTERM lets the iteration finish and be saved. A second one does not."""
         in_main_thread = threading.current_thread() is threading.main_thread()
-        handlers = {number: signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM) if in_main_thread}
+        handlers = {
+            number: signal.getsignal(number)
+            for number in (signal.SIGINT, signal.SIGTERM)
+            if in_main_thread
+        }
 
         def restore() -> None:
             for number, handler in handlers.items():

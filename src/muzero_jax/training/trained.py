@@ -48,21 +48,30 @@ class TrainedAgent:
     def decide(self, step: TimeStep, simulations: int | None = None, seed: int = 0) -> Decision:
         """The action, policy and value for a batch of steps."""
         player = self.player(simulations)
-        act = self._once(("act", player.simulations), lambda: functools.partial(player.act, explore=None))
+        act = self._once(
+            ("act", player.simulations), lambda: functools.partial(player.act, explore=None)
+        )
         decision: Decision = jax.device_get(act(self.params, jax.random.key(seed), step))
         _check_finite(decision.value + np.sum(decision.policy, axis=-1))
         return decision
 
-    def act(self, observation: ArrayLike, legal: ArrayLike | None = None, simulations: int | None = None) -> int:
+    def act(
+        self, observation: ArrayLike, legal: ArrayLike | None = None, simulations: int | None = None
+    ) -> int:
         """MuZero's action for one observation."""
         spec = self.task.spec
         if self.config.agent.model == "rules":
-            raise UsageError("AlphaZero needs the game's state: use `analyze`, or `decide` on a TimeStep.")
+            raise UsageError(
+                "AlphaZero needs the game's state: use `analyze`, or `decide` on a TimeStep."
+            )
         if legal is None and self.task.game is not None:
             raise UsageError("A board game needs `legal`, the mask of moves that can be made.")
         obs = np.asarray(observation, np.float32)
         mask = np.ones(spec.num_actions, bool) if legal is None else np.asarray(legal, bool)
-        if (obs.shape, mask.shape) != (spec.observation_shape, (spec.num_actions,)) or not mask.any():
+        if (obs.shape, mask.shape) != (
+            spec.observation_shape,
+            (spec.num_actions,),
+        ) or not mask.any():
             raise UsageError(
                 f"Expected an observation of shape {spec.observation_shape} and a mask of shape "
                 f"{(spec.num_actions,)} with a legal move, not {obs.shape} and {mask.shape}."
@@ -86,17 +95,25 @@ class TrainedAgent:
             decision, legal = self.decide(step, simulations), np.asarray(step.legal)
             for i in range(len(batch)):
                 policy = {names[a]: float(decision.policy[i, a]) for a in np.flatnonzero(legal[i])}
-                analyses.append(Analysis(names[decision.action[i]], float(decision.value[i]), policy))
+                analyses.append(
+                    Analysis(names[decision.action[i]], float(decision.value[i]), policy)
+                )
         return analyses
 
-    def returns(self, episodes: int = 32, simulations: int | None = None, seed: int = 0) -> np.ndarray:
+    def returns(
+        self, episodes: int = 32, simulations: int | None = None, seed: int = 0
+    ) -> np.ndarray:
         """Each episode's return. In a two-player game, its result against a random opponent."""
         return np.asarray(self._play(episodes, simulations, seed).score)
 
-    def against_random(self, games: int = 100, simulations: int | None = None, seed: int = 0) -> Match:
+    def against_random(
+        self, games: int = 100, simulations: int | None = None, seed: int = 0
+    ) -> Match:
         """A match in which the sides take turns to start."""
         if self.task.spec.num_players != 2:
-            raise UsageError(f"{self.task.name} has one player, so it has no opponent. Evaluate its returns.")
+            raise UsageError(
+                f"{self.task.name} has one player, so it has no opponent. Evaluate its returns."
+            )
         return Match.of(self._play(games, simulations, seed))
 
     def player(self, simulations: int | None = None) -> ZeroAgent:
@@ -108,10 +125,13 @@ class TrainedAgent:
 
     def _play(self, episodes: int, simulations: int | None, seed: int) -> Played:
         if not 1 <= episodes <= MAX_EPISODES:
-            raise UsageError(f"The number of episodes or games must be from 1 to {MAX_EPISODES:,}, not {episodes}.")
+            raise UsageError(
+                f"The number of episodes or games must be from 1 to {MAX_EPISODES:,}, not {episodes}."
+            )
         player, size = self.player(simulations), self._batch_size(episodes, simulations)
         play = self._once(
-            ("play", player.simulations, size), lambda: functools.partial(play_episodes, self.task.env(size), player)
+            ("play", player.simulations, size),
+            lambda: functools.partial(play_episodes, self.task.env(size), player),
         )
         keys = jax.random.split(jax.random.key(seed), -(-episodes // size))
         batches = [jax.device_get(play(self.params, key)) for key in keys]
@@ -133,7 +153,9 @@ class TrainedAgent:
 
 def _check_finite(numbers: Array | np.ndarray) -> None:
     if not np.all(np.isfinite(numbers)):
-        raise NonFiniteError("The network gave a non-finite number, so its moves would mean nothing.")
+        raise NonFiniteError(
+            "The network gave a non-finite number, so its moves would mean nothing."
+        )
 
 
 def load(path: str | os.PathLike[str], search: Search | None = None) -> TrainedAgent:
