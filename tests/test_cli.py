@@ -51,7 +51,10 @@ def call(capsys, *arguments):
 
 
 def test_help_and_presets_do_without_jax():
-    code = "import sys; from muzero_jax.cli import main; main(['--help']); main(['presets']); import muzero_jax.cli.train; print('jax' in sys.modules)"
+    code = (
+        "import sys, muzero_jax.cli.train; from muzero_jax.cli import main; "
+        "main(['--help']); main(['presets']); print('jax' in sys.modules)"
+    )
     lines = subprocess.check_output([sys.executable, "-c", code], text=True).splitlines()
     assert lines[-1] == "False"
     assert "muzero-cartpole" in [line.split(" ")[0] for line in lines]
@@ -73,6 +76,13 @@ def test_eval(run, capsys):
     assert match["elo_low"] <= match["elo"] <= match["elo_high"]
     _, output, _ = call(capsys, "eval", run, "--episodes", 3, "--simulations", 0, "--json")
     assert json.loads(output).keys() == {"mean_return", "episodes"}
+
+
+def test_a_run_against_itself_splits_each_pair_of_games(run, capsys):
+    arguments = ("eval", run, "--opponent", run, "--games", 40, "--simulations", 0, "--json")
+    match = json.loads(call(capsys, *arguments)[1])
+    assert match["wins"] == match["losses"]
+    assert 2 < match["distinct_games"] <= 20
 
 
 def test_analyze_reads_files_as_people_save_them(run, capsys, tmp_path):
@@ -144,7 +154,7 @@ def test_mistakes_get_one_message_and_change_nothing(run, capsys, tmp_path):
         ("train", "muzero-connect4", "--out", run, *FLAGS, "agent.search:puct"): "different run",
         ("train", "muzero-connect4", "--out", tmp_path): "holds no run",
         ("eval", new): "holds no run",
-        ("eval", run, "--opponent", "randm"): "Did you mean 'random'",
+        ("eval", run, "--opponent", "randm"): "Give 'random' or a run's folder",
         ("eval", run, "--episodes", 0): "from 1 to",
         ("analyze", run, "--positions", new): "Cannot read",
     }

@@ -207,7 +207,9 @@ def test_a_match_alternates_sides_and_counts_distinct_games():
             )
 
     env = AutoReset(PgxGame("tic_tac_toe"), 40)
-    played = jax.device_get(jax.jit(lambda: play_episodes(env, Marked(), None, KEY))())
+    played = jax.device_get(
+        jax.jit(lambda: play_episodes(env, [Marked(), RandomPlayer()], [None] * 2, KEY))()
+    )
     assert (played.moves[::2, 0] == 8).all()
     assert (played.moves[1::2, 0] != 8).sum() > 10
     lengths = (played.moves >= 0).sum(-1)

@@ -2,6 +2,7 @@
 
 import dataclasses
 import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import jax
@@ -10,7 +11,7 @@ import numpy as np
 from jax import Array, lax
 
 from muzero_jax.core.types import Decision, Env, Exploration, Player, PyTree, TimeStep
-from muzero_jax.envs.auto_reset import random_legal
+from muzero_jax.envs.auto_reset import random_legal, select
 
 
 @dataclasses.dataclass(frozen=True)
@@ -23,49 +24,54 @@ class RandomPlayer:
 
 
 class Played(NamedTuple):
-    score: Array  # [B] the player's; NaN if its search failed
+    score: Array  # [B] the first player's; NaN if a search failed
     moves: Array  # [B, max_steps], -1 after the end
 
 
-def play_episodes(env: Env, player: Player, params: PyTree, key: Array) -> Played:
-    """One episode in each environment. A second seat is `RandomPlayer`'s, who starts odd games."""
+class _Table(NamedTuple):
+    time: Array
+    state: PyTree
+    step: TimeStep
+    side: Array  # +1 on the first player's turn, -1 on the second's, 0 once over
+    played: Played
+
+
+def play_episodes(
+    env: Env,
+    players: Sequence[Player],
+    params: Sequence[PyTree],
+    key: Array,
+    opening_moves: int = 0,
+) -> Played:
+    """One episode in each environment.
+
+    Of two players the second starts the odd games, and games 2i and 2i + 1 share a random opening.
+    """
     reset_key, key = jax.random.split(key)
     state, step = env.reset(reset_key)
-    size, two_players = len(step.last), env.spec.num_players == 2
+    games = jnp.arange(len(step.last))
 
-    class Carry(NamedTuple):
-        time: Array
-        state: PyTree
-        step: TimeStep
-        side: Array  # +1 on the player's turn, -1 on the opponent's, 0 once over
-        played: Played
+    def move(table: _Table) -> _Table:
+        step_key, opening_key, *keys = jax.random.split(jax.random.fold_in(key, table.time), 4)
+        seats = zip(players, params, keys, strict=False)
+        decisions = [player.act(weights, k, table.step, None) for player, weights, k in seats]
+        action, policy, value = select(table.side > 0, decisions[0], decisions[-1])
+        if opening_moves:
+            opening = random_legal(opening_key, table.step.legal)[games // 2 * 2]
+            action = jnp.where(table.time < opening_moves, opening, action)
+        state, step = env.step(table.state, step_key, action)
 
-    def move(carry: Carry) -> Carry:
-        keys = jax.random.split(jax.random.fold_in(key, carry.time), 3)
-        decision = player.act(params, keys[0], carry.step, None)
-        action = decision.action
-        if two_players:
-            action = jnp.where(
-                carry.side > 0, action, RandomPlayer().act(None, keys[1], carry.step, None).action
-            )
-        state, step = env.step(carry.state, keys[2], action)
-        failed = (carry.side > 0) & ~jnp.isfinite(
-            decision.value + jnp.sum(decision.policy, axis=-1)
-        )
-        played = Played(
-            jnp.where(failed, jnp.nan, carry.played.score + carry.side * step.reward),
-            carry.played.moves.at[:, carry.time].set(jnp.where(carry.side != 0, action, -1)),
-        )
-        return Carry(
-            carry.time + 1, state, step, jnp.where(step.last, 0, carry.side * step.discount), played
-        )
+        playing = table.side != 0
+        failed = playing & ~jnp.isfinite(value + jnp.sum(policy, axis=-1))
+        score = jnp.where(failed, jnp.nan, table.played.score + table.side * step.reward)
+        moves = table.played.moves.at[:, table.time].set(jnp.where(playing, action, -1))
+        side = jnp.where(step.last, 0, table.side * step.discount)
+        return _Table(table.time + 1, state, step, side, Played(score, moves))
 
-    side = jnp.where(two_players & (jnp.arange(size) % 2 == 1), -1, 1).astype(jnp.float32)
-    played = Played(
-        jnp.zeros(size, jnp.float32), jnp.full((size, env.spec.max_steps), -1, jnp.int32)
-    )
-    start = Carry(jnp.int32(0), state, step, side, played)
-    return lax.while_loop(lambda carry: jnp.any(carry.side != 0), move, start).played
+    side = jnp.where(games % len(players) == 0, 1, -1).astype(jnp.float32)
+    no_moves = jnp.full((len(games), env.spec.max_steps), -1, jnp.int32)
+    start = _Table(jnp.int32(0), state, step, side, Played(jnp.zeros_like(side), no_moves))
+    return lax.while_loop(lambda table: jnp.any(table.side != 0), move, start).played
 
 
 @dataclasses.dataclass(frozen=True)

@@ -13,11 +13,18 @@ import mctx
 
 from muzero_jax.bench.measure import Result, Workload, measure
 from muzero_jax.bench.self_play import self_play_workloads
-from muzero_jax.bench.workloads import DEEP_TREES, NEAR_GRID, REFERENCE_GRID, toy_workloads
+from muzero_jax.bench.workloads import (
+    DEEP_TREES,
+    NEAR_GRID,
+    REFERENCE_GRID,
+    SMALL_SEARCHES,
+    toy_workloads,
+)
 
 SUITES: dict[str, Callable[[], Iterable[Workload]]] = {
     "grid": lambda: toy_workloads(REFERENCE_GRID),
     "near": lambda: toy_workloads(NEAR_GRID),
+    "small": lambda: toy_workloads(SMALL_SEARCHES),
     "deep": lambda: toy_workloads(DEEP_TREES, peak=0.99),
     "self-play": self_play_workloads,
 }

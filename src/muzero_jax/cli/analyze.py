@@ -17,7 +17,7 @@ class Options:
     run: tyro.conf.Positional[str]
     """The run's folder."""
     positions: str
-    """A file with one position a line, such as 4453, or - for standard input. An empty line is the start."""
+    """A file (- is standard input) with a position such as 4453 a line. Empty is the start."""
     simulations: int | None = None
     """For each position; 0 is the network alone. By default, the run's agent.play-simulations."""
     json: bool = False
@@ -45,5 +45,6 @@ def run(arguments: list[str]) -> None:
         positions, load(options.run).analyze(positions, options.simulations), strict=True
     ):
         policy = " ".join(f"{move}:{share:.2f}" for move, share in found.policy.items())
-        text = f"{position.strip() or '(start)'}  move {found.move}  value {found.value:+.2f}  policy {policy}"
+        shown = position.strip() or "(start)"
+        text = f"{shown}  move {found.move}  value {found.value:+.2f}  {policy}"
         print(json.dumps(dataclasses.asdict(found)) if options.json else text)

@@ -16,8 +16,12 @@ class Options:
     """Time the search beside mctx's. For one core's figures, run it under `taskset -c 0`."""
 
     subject: tyro.conf.Positional[Literal["search"]]
-    suites: tuple[Literal["grid", "near", "deep", "self-play"], ...] = ("grid", "deep", "self-play")
-    """The reference grid, shapes near it, deep trees, and whole steps of self-play."""
+    suites: tuple[Literal["grid", "near", "small", "deep", "self-play"], ...] = (
+        "grid",
+        "deep",
+        "self-play",
+    )
+    """The reference grid, shapes near it, small searches, deep trees, steps of self-play."""
     out: str = "runs/bench"
     """The folder for search.json and search.png."""
     seconds: float = 1.0

@@ -32,7 +32,7 @@ def run(arguments: list[str]) -> None:
         name, flags, shown = "muzero-connect4", arguments, "PRESET"
     elif not name or name.startswith("-"):
         raise UsageError(
-            "Name a preset first: muzero-jax train PRESET --out DIR. `muzero-jax presets` lists them."
+            "Name a preset first: muzero-jax train PRESET --out DIR. See muzero-jax presets."
         )
     elif name not in PRESETS:
         raise unknown("preset", name, PRESETS)

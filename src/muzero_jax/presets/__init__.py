@@ -87,7 +87,7 @@ PRESETS = {
 
 
 def preset(name: str, changes: Mapping[str, Any] | None = None, **fields: Any) -> Config:
-    """A named configuration, as in `preset("muzero-connect4", {"agent.simulations": 8}, seed=1)`."""
+    """As in `preset("muzero-connect4", {"agent.simulations": 8}, seed=1)`."""
     if name not in PRESETS:
         raise unknown("preset", name, PRESETS)
     return checked(override(PRESETS[name].config, {**(changes or {}), **fields}))

@@ -10,7 +10,7 @@ _DIGIT_GAMES = ("connect_four", "tic_tac_toe")
 
 @dataclasses.dataclass(frozen=True)
 class Notation:
-    """Digits from 1 for Connect Four's columns and tic-tac-toe's cells; otherwise action numbers."""
+    """Digits from 1 in Connect Four and tic-tac-toe, and pgx's action numbers elsewhere."""
 
     game: str
     num_actions: int

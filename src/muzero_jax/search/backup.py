@@ -23,7 +23,7 @@ def mean_backup(value: Array, visits: Array, sample: Array) -> tuple[Array, Arra
 def back_up(
     tree: CompactTree, row: Array, leaf: Array, answer: Record, backup: Backup, was_pending: bool
 ) -> CompactTree:
-    """Stores the model's `answer` in `leaf`, and updates its path. Takes one tree's index or all."""
+    """Stores the model's `answer` in `leaf`, and updates its path, in one tree or all."""
 
     def visited(record: Record, value: Array) -> tuple[Array, ...]:
         q = record.reward + record.discount * value

@@ -14,14 +14,12 @@ from jax import Array, lax
 from muzero_jax.search import reuse
 from muzero_jax.search.backup import Backup, mean_backup
 from muzero_jax.search.choices import Choice, by_visits
-from muzero_jax.search.lots import draw_lots
-from muzero_jax.search.forms import Form, default_form, map_trees
+from muzero_jax.search.forms import Form, default_form
 from muzero_jax.search.halving import SequentialHalving
 from muzero_jax.search.noise import RootNoise, mask_logits, no_noise
 from muzero_jax.search.planting import Layout, check_root, list_candidates, plant
 from muzero_jax.search.rules import Rule, is_compact
 from muzero_jax.search.simulation import Simulations
-from muzero_jax.search.table import take, take_row
 from muzero_jax.search.tree import Candidates, CompactTree, by_action, root_children
 from muzero_jax.search.views import Viewer
 
@@ -109,12 +107,12 @@ class Search:
         root: mctx.RootFnOutput,
         invalid_actions: Array | None = None,
     ) -> CompactTree:
-        """The tree for `root`, which `moves` (`[B]` or `[B, M]`) led to, with what is known of it."""
+        """The tree for `root`, which `moves` led to, keeping what is known below it."""
         invalid = check_root(root, invalid_actions)
         layout = self._check_reusable(tree)
         if jnp.ndim(moves) not in (1, 2) or len(moves) != len(tree.size):
             raise ValueError(
-                f"moves must have shape [{len(tree.size)}] or [{len(tree.size)}, M], not {jnp.shape(moves)}"
+                f"moves must have shape [batch] or [batch, moves], not {jnp.shape(moves)}"
             )
         moves = jnp.asarray(moves).reshape(len(moves), -1)
         kept, children = jax.vmap(reuse.subtree)(tree, moves, ~invalid)

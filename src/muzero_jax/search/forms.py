@@ -17,21 +17,23 @@ from jax.extend import core
 
 from muzero_jax.search.table import put
 
-
 Form = Literal["serial", "batched"]
 T = TypeVar("T")
 
 # What XLA's CPU back end can emit inside one kernel. Sorts, scatters, products of matrices and
 # callbacks need its runtime, so a rule that uses one runs batched.
 _KERNEL_PRIMITIVES = frozenset(
-    """abs add add_any and argmax argmin atan2 bitcast_convert_type broadcast_in_dim cbrt ceil clamp
+    """
+    abs add add_any and argmax argmin atan2 bitcast_convert_type broadcast_in_dim cbrt ceil clamp
     closed_call concatenate cond convert_element_type copy cos custom_jvp_call div dynamic_slice
-    dynamic_update_slice eq erf erf_inv exp exp2 expm1 floor gather ge gt integer_pow iota is_finite
-    jit le log log1p logistic lt max min mul ne neg nextafter not or optimization_barrier pad pow pvary random_bits
-    random_fold_in random_gamma random_seed random_split random_unwrap random_wrap reduce reduce_and
-    reduce_max reduce_min reduce_or reduce_prod reduce_sum rem reshape rev round rsqrt scan select_n
-    shift_left shift_right_arithmetic shift_right_logical sign sin slice split sqrt square squeeze
-    stack stop_gradient sub tanh transpose unstack while xor""".split()
+    dynamic_update_slice eq erf erf_inv exp exp2 expm1 floor gather ge gt integer_pow iota
+    is_finite jit le log log1p logistic lt max min mul ne neg nextafter not optimization_barrier or
+    pad pow pvary random_bits random_fold_in random_gamma random_seed random_split random_unwrap
+    random_wrap reduce reduce_and reduce_max reduce_min reduce_or reduce_prod reduce_sum rem
+    reshape rev round rsqrt scan select_n shift_left shift_right_arithmetic shift_right_logical
+    sign sin slice split sqrt square squeeze stack stop_gradient sub tanh transpose unstack while
+    xor
+    """.split()  # noqa: SIM905
 )
 # XLA hands plain reductions of 4,096 numbers or more to a library, which a kernel cannot call.
 _WIDEST_REDUCTION = 2048

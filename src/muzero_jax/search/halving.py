@@ -17,7 +17,7 @@ _IDLE = -1
 
 @functools.cache
 def rounds(considered: int, budget: int) -> tuple[int, ...]:
-    """How many actions get a visit in each round: (16, 8, 4, 4) for 16 actions and a budget of 32."""
+    """How many actions each round visits: (16, 8, 4, 4) for 16 actions and a budget of 32."""
     if considered <= 1:
         return (1,) * budget
     phases = math.ceil(math.log2(considered))

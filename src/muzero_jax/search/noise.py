@@ -1,4 +1,4 @@
-"""Exploration at the root. Each kind maps `[B, A]` logits to new logits and Gumbel noise, if any."""
+"""Exploration at the root: from `[B, A]` logits to new logits, and Gumbel noise if any."""
 
 from collections.abc import Callable
 

@@ -51,9 +51,14 @@ def plant(
     layout: Layout,
     children: Array | None = None,
 ) -> CompactTree:
-    """A tree of just the root, whose logits are masked. `children` `[B, A]` are nodes it will get."""
+    """A tree of just the root, whose logits are masked. It will get the `[B, A]` `children`."""
     logits, value = root.prior_logits, root.value.astype(jnp.float32)
     batch_size, num_nodes = len(value), layout.capacity + 1
+
+    if batch_size * max(num_nodes * len(FIELDS), logits.shape[-1]) >= 2**31:
+        raise ValueError(
+            "batch * (simulations + 1) must be below 2**27, and batch * actions 2**31"
+        )
 
     def first_node(array: Array) -> Array:
         # The copies in unused nodes are never read, and cost less than zeros around the first.
@@ -91,8 +96,8 @@ def list_candidates(
     children: Array | None,
     count: int,
 ) -> Candidates:
-    """The best `count` actions of each root and an entry for the others, or all of them in order."""
-    # `mask_logits` has put the highest at 0. As in mctx, a root with no legal action tries action 0.
+    """Each root's best `count` actions and an entry for the others, or all of them in order."""
+    # `mask_logits` has put the highest at 0. As in mctx, a root with none legal tries action 0.
     mass = jnp.sum(jnp.exp(logits), axis=-1, keepdims=True)
     stuck = mass == 0
     has_rest = count < logits.shape[-1]

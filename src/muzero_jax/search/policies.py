@@ -73,7 +73,7 @@ def gumbel_muzero_policy(
     waves: bool = False,
     engine: Engine = "compact",
 ) -> mctx.PolicyOutput:
-    """Gumbel MuZero's search. See `mctx.gumbel_muzero_policy`, and `SequentialHalving` for waves."""
+    """Gumbel MuZero's search. See `mctx.gumbel_muzero_policy`; `SequentialHalving` has waves."""
     if transform := _ours(qtransform, engine):
         search = gumbel_search(transform, max_num_considered_actions, gumbel_scale, waves)
         search = search.replace(max_depth=max_depth)

@@ -15,7 +15,7 @@ QTransform = Callable[[Node], Array]
 
 
 @dataclasses.dataclass(frozen=True)
-class compact:  # noqa: N801 (used as a decorator)
+class compact:
     """Declares that a rule or a Q transform does not need to see every action.
 
     A compact rule never prefers an unvisited child to another with a higher prior. A compact Q

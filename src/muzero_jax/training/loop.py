@@ -178,6 +178,6 @@ def _check_memory(shapes: TrainState) -> None:
     ) or psutil.virtual_memory().total
     if needed > limit:
         raise UsageError(
-            f"Replay and the network need {needed / 1e9:.1f} GB, and there are {limit / 1e9:.1f} GB. "
+            f"This run needs {needed / 1e9:.1f} GB, and there are {limit / 1e9:.1f} GB. "
             "Lower learning.replay_steps, self_play.envs or agent.network.width."
         )

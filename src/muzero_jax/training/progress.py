@@ -41,7 +41,8 @@ def progress(title: str, quiet: bool) -> Iterator[Show]:
             printed = time.monotonic()
             figures = "  ".join(f"{name} {line[name]:.3g}" for name in _SHOWN if name in line)
             console.print(
-                f"iteration {line['iteration']}  steps {line['env_steps']:,}  {line['seconds']:.0f} s  {figures}"
+                f"iteration {line['iteration']}  steps {line['env_steps']:,}  "
+                f"{line['seconds']:.0f} s  {figures}"
             )
 
     with bar:

@@ -46,14 +46,12 @@ class RunFolder:
         """The run's configuration, and the name of the custom search that it trained with."""
         file = self.path / _DESCRIPTION
         if not file.is_file():
-            raise UsageError(
-                f"{self.path} holds no run: it has no {_DESCRIPTION}. Give the folder that `train --out` made."
-            )
+            raise UsageError(f"{self.path} holds no run. Give the folder that `train --out` made.")
         try:
             saved = json.loads(file.read_bytes())
             if saved["format"] != FORMAT:
                 raise UsageError(
-                    f"it has format {saved['format']}, and this version reads {FORMAT}. Upgrade muzero-jax."
+                    f"its format is {saved['format']}, not {FORMAT}. Upgrade muzero-jax."
                 )
             return from_dict(saved["config"]), saved["custom_search"]
         except (ValueError, KeyError, TypeError) as error:

@@ -43,7 +43,7 @@ class Stopping:
 
     @contextlib.contextmanager
     def catching_signals(self) -> Iterator[None]:
-        """The first Ctrl-C or SIGTERM lets the iteration finish and be saved. A second one does not."""
+        """The first Ctrl-C or SIGTERM lets the iteration finish and be saved; a second does not."""
         in_main_thread = threading.current_thread() is threading.main_thread()
         handlers = {
             number: signal.getsignal(number)

@@ -11,11 +11,11 @@ import numpy as np
 from jax import Array
 from jax.typing import ArrayLike
 
-from muzero_jax.acting.evaluation import Match, Played, play_episodes
+from muzero_jax.acting.evaluation import Match, Played, RandomPlayer, play_episodes
 from muzero_jax.acting.positions import set_up
 from muzero_jax.agents.zero import ZeroAgent
 from muzero_jax.core.errors import NonFiniteError, UsageError
-from muzero_jax.core.types import Decision, PyTree, TimeStep
+from muzero_jax.core.types import Decision, Player, PyTree, TimeStep
 from muzero_jax.envs.task import Task, make_task
 from muzero_jax.records.notation import Notation
 from muzero_jax.search import Search
@@ -37,20 +37,20 @@ class Analysis:
 
 @dataclasses.dataclass
 class TrainedAgent:
-    """Plays without exploration noise. `simulations` of 0 is the network alone; None is the run's."""
+    """Plays without noise. `simulations` of 0 is the network alone, and None the run's own."""
 
     config: Config
     task: Task
     params: PyTree
     search: Search | None = None
-    _compiled: dict[Any, Callable[..., Any]] = dataclasses.field(default_factory=dict, repr=False)
+    _compiled: dict[Any, Callable[..., Any]] = dataclasses.field(
+        default_factory=dict, init=False, repr=False
+    )
 
     def decide(self, step: TimeStep, simulations: int | None = None, seed: int = 0) -> Decision:
         """The action, policy and value for a batch of steps."""
         player = self.player(simulations)
-        act = self._once(
-            ("act", player.simulations), lambda: functools.partial(player.act, explore=None)
-        )
+        act = self._once(player, lambda: functools.partial(player.act, explore=None))
         decision: Decision = jax.device_get(act(self.params, jax.random.key(seed), step))
         _check_finite(decision.value + np.sum(decision.policy, axis=-1))
         return decision
@@ -68,10 +68,8 @@ class TrainedAgent:
             raise UsageError("A board game needs `legal`, the mask of moves that can be made.")
         obs = np.asarray(observation, np.float32)
         mask = np.ones(spec.num_actions, bool) if legal is None else np.asarray(legal, bool)
-        if (obs.shape, mask.shape) != (
-            spec.observation_shape,
-            (spec.num_actions,),
-        ) or not mask.any():
+        fits = obs.shape == spec.observation_shape and mask.shape == (spec.num_actions,)
+        if not (fits and mask.any()):
             raise UsageError(
                 f"Expected an observation of shape {spec.observation_shape} and a mask of shape "
                 f"{(spec.num_actions,)} with a legal move, not {obs.shape} and {mask.shape}."
@@ -106,15 +104,19 @@ class TrainedAgent:
         """Each episode's return. In a two-player game, its result against a random opponent."""
         return np.asarray(self._play(episodes, simulations, seed).score)
 
-    def against_random(
-        self, games: int = 100, simulations: int | None = None, seed: int = 0
+    def match(
+        self,
+        opponent: "TrainedAgent | None" = None,
+        games: int = 100,
+        simulations: int | None = None,
+        seed: int = 0,
     ) -> Match:
-        """A match in which the sides take turns to start."""
+        """Against another agent, or else random moves. The sides take turns to start."""
         if self.task.spec.num_players != 2:
-            raise UsageError(
-                f"{self.task.name} has one player, so it has no opponent. Evaluate its returns."
-            )
-        return Match.of(self._play(games, simulations, seed))
+            raise UsageError(f"{self.task.name} has no opponent. Evaluate its returns.")
+        if opponent is not None and opponent.task.name != self.task.name:
+            raise UsageError(f"The opponent plays {opponent.task.name}, not {self.task.name}.")
+        return Match.of(self._play(games, simulations, seed, opponent))
 
     def player(self, simulations: int | None = None) -> ZeroAgent:
         """The pure `Player` to which `params` belong."""
@@ -123,19 +125,29 @@ class TrainedAgent:
             raise UsageError(f"simulations must be from 0 to {MAX_SIMULATIONS:,}, not {count}.")
         return ZeroAgent(self.config.agent, self.task.spec, self.task.game, count, self.search)
 
-    def _play(self, episodes: int, simulations: int | None, seed: int) -> Played:
-        if not 1 <= episodes <= MAX_EPISODES:
-            raise UsageError(
-                f"The number of episodes or games must be from 1 to {MAX_EPISODES:,}, not {episodes}."
-            )
-        player, size = self.player(simulations), self._batch_size(episodes, simulations)
-        play = self._once(
-            ("play", player.simulations, size),
-            lambda: functools.partial(play_episodes, self.task.env(size), player),
-        )
-        keys = jax.random.split(jax.random.key(seed), -(-episodes // size))
-        batches = [jax.device_get(play(self.params, key)) for key in keys]
-        played = Played(*(np.concatenate(field)[:episodes] for field in zip(*batches, strict=True)))  # type: ignore[arg-type]
+    def _play(
+        self, count: int, simulations: int | None, seed: int, opponent: "TrainedAgent | None" = None
+    ) -> Played:
+        if not 1 <= count <= MAX_EPISODES:
+            raise UsageError(f"Episodes and games go from 1 to {MAX_EPISODES:,}, not {count}.")
+        players: list[Player] = [self.player(simulations)]
+        params, opening_moves = [self.params, opponent and opponent.params], 0
+        if opponent is not None:
+            # Without random openings two deterministic players would repeat the same two games.
+            players.append(opponent.player(simulations))
+            opening_moves = 2 if self.task.name == "tic_tac_toe" else 4
+        elif self.task.spec.num_players == 2:
+            players.append(RandomPlayer())
+        size = self._batch_size(count, simulations)
+
+        def make() -> Callable[..., Played]:
+            env = self.task.env(size)
+            return lambda params, key: play_episodes(env, players, params, key, opening_moves)
+
+        play = self._once(("play", *players, size), make)
+        keys = jax.random.split(jax.random.key(seed), -(-count // size))
+        batches = [play(params, key) for key in keys]
+        played = jax.tree.map(lambda *parts: np.concatenate(parts)[:count], *batches)
         _check_finite(played.score)
         return played
 
@@ -159,7 +171,7 @@ def _check_finite(numbers: Array | np.ndarray) -> None:
 
 
 def load(path: str | os.PathLike[str], search: Search | None = None) -> TrainedAgent:
-    """The agent of a run's latest checkpoint. It plays with `search`, or else with `agent.search`."""
+    """The agent of a run's latest checkpoint. It plays with `search`, or else `agent.search`."""
     folder = RunFolder.at(path)
     config, _ = folder.describe()
     saved = folder.checkpoints()
