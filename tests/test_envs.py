@@ -9,11 +9,13 @@ import pytest
 from muzero_jax.acting.actor import Actor, temperature
 from muzero_jax.acting.config import SelfPlay
 from muzero_jax.acting.evaluation import Match, RandomPlayer, elo_interval, play_episodes
+from muzero_jax.acting.positions import set_up
 from muzero_jax.core.types import Decision, Spec, Step, TimeStep
 from muzero_jax.envs.auto_reset import AutoReset, random_legal
 from muzero_jax.envs.pgx_game import PgxGame
 from muzero_jax.envs.pool import Pool
 from muzero_jax.envs.symmetries import board_symmetries
+from muzero_jax.records.notation import NOTATIONS
 
 KEY = jax.random.key(0)
 
@@ -224,6 +226,11 @@ def test_a_match_alternates_sides_and_counts_distinct_games():
 def test_random_moves_are_legal_and_uniform():
     moves = random_legal(KEY, jnp.tile(jnp.array([False, True, False, True]), (2000, 1)))
     np.testing.assert_allclose(np.bincount(moves) / 2000, [0, 0.5, 0, 0.5], atol=0.04)
+
+
+def test_go_vertices_are_read_as_gtp_writes_them():
+    board = set_up(PgxGame("go_9x9"), NOTATIONS["go_9x9"], ["a9 pass J2"]).obs[0]
+    assert np.argwhere(board[..., 1]).tolist() == [[0, 0], [7, 8]]  # White's view of Black
 
 
 def test_elo():

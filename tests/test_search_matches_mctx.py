@@ -27,7 +27,7 @@ QUIET = {"dirichlet_fraction": 0.0}
 @pytest.mark.parametrize(
     ("name", "shape", "options"),
     [
-        ("muzero_policy", (6, 2, 40), QUIET),
+        ("muzero_policy", (6, 2, 40), QUIET | {"temperature": np.arange(6.0)[:, None]}),
         ("muzero_policy", (6, 40, 30), QUIET | {"qtransform": BOUNDS, "pb_c_init": 6.0}),
         ("muzero_policy", (6, 5, 40), QUIET | {"qtransform": MIX, "max_depth": 3}),
         ("muzero_policy", (1, 20, 120), QUIET | {"pb_c_init": 4.0, "pb_c_base": 50}),
@@ -46,8 +46,8 @@ def test_same_tree_as_mctx(name, shape, options):
     ours = run(getattr(search, name), root, model, simulations, **options)
     theirs = run(getattr(mctx, name), root, model, simulations, **options)
     assert_same_search(ours, theirs)
+    np.testing.assert_array_equal(ours.action, theirs.action)
     if name == "gumbel_muzero_policy":
-        np.testing.assert_array_equal(ours.action, theirs.action)
         np.testing.assert_allclose(
             dense(ours).extra_data.root_gumbel, theirs.search_tree.extra_data.root_gumbel, atol=1e-6
         )

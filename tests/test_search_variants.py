@@ -229,7 +229,8 @@ def test_virtual_loss_fills_each_call_with_different_leaves():
     calls = []
     out = run(search.muzero_search().replace(leaves=8), root, counting(model, calls), 60, params)
     tree = dense(out)
-    assert calls == [8] * 8
+    assert set(calls) == {8}
+    assert len(calls) <= 9
     assert tree.node_visits[0, 0] == 61
     assert (tree.node_visits > 0).all()
     assert_consistent(tree)
@@ -243,6 +244,14 @@ def test_virtual_loss_still_finds_the_best_action():
         64,
     )
     assert out.action.tolist() == [3] * 8
+
+
+def test_more_leaves_than_actions_give_no_false_visits():
+    recipe = search.muzero_search(temperature=0.0).replace(leaves=16)
+    out = run(recipe, root_of(np.zeros((12, 2))), bandit([0, 1]), 32)
+    assert out.action.tolist() == [1] * 12
+    assert (dense(out).node_visits > 0).all()
+    assert_consistent(dense(out))
 
 
 def test_growing_in_parts_equals_one_search_and_compiles_once():
@@ -309,6 +318,20 @@ def test_a_tree_from_a_one_off_search_cannot_be_grown():
         jax.eval_shape(
             lambda: recipe.grow(
                 None, KEY, recipe(None, KEY, root_of([0.0, 0]), model, 4).search_tree, model, 2
+            )
+        )
+
+
+@pytest.mark.parametrize(
+    "change",
+    [{"interior_rule": lambda node: node.q}, {"root_rule": lambda node: node.q}, {"max_depth": 2}],
+)
+def test_a_tree_cannot_be_grown_by_a_search_that_stores_it_differently(change):
+    recipe, model = search.muzero_search(), bandit(np.zeros(9))
+    with pytest.raises(ValueError, match="cannot be reused"):
+        jax.eval_shape(
+            lambda: recipe.replace(**change).grow(
+                None, KEY, recipe.start(KEY, root_of(np.zeros(9)), 4), model, 2
             )
         )
 

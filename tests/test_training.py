@@ -11,6 +11,7 @@ from muzero_jax.agents.config import Puct
 from muzero_jax.envs.config import Board
 from muzero_jax.presets import PRESETS
 from muzero_jax.training.config import from_dict, to_dict
+from muzero_jax.training.fingerprint import fingerprint
 from muzero_jax.training.iteration import Trainer
 from muzero_jax.training.loop import _restore
 from muzero_jax.training.run_folder import RunFolder
@@ -157,6 +158,19 @@ def test_every_preset_and_option_runs_in_miniature(config):
 def test_impossible_configurations_are_refused(name, changes, message):
     with pytest.raises(muzero_jax.UsageError, match=message):
         muzero_jax.preset(name, changes)
+
+
+def test_searches_with_other_settings_have_other_fingerprints():
+    searches = [
+        search.muzero_search(),
+        search.muzero_search(pb_c_init=4.0),
+        search.muzero_search(search.q_by_tree_min_max()),
+        search.muzero_search().replace(leaves=8),
+        search.gumbel_search(),
+        search.gumbel_search(waves=True),
+    ]
+    assert len(set(map(fingerprint, searches))) == len(searches)
+    assert fingerprint(search.muzero_search()) == fingerprint(searches[0])
 
 
 def test_a_run_that_cannot_fit_or_is_being_trained_is_refused(tmp_path):

@@ -14,6 +14,8 @@ Policy = Callable[..., mctx.PolicyOutput]
 
 def make_policy(config: Gumbel | Puct | search.Search, engine: Engine, noisy: bool) -> Policy:
     if isinstance(config, search.Search):
+        if isinstance(config.choice, search.ByVisits):
+            config = config.replace(choice=search.ByVisits())  # the agent does the sampling
         return config if noisy else config.replace(noise=search.no_noise)
     if isinstance(config, Gumbel):
         return functools.partial(

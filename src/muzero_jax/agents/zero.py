@@ -17,6 +17,7 @@ from muzero_jax.models.learned import Learned
 from muzero_jax.models.simulator import Simulator
 from muzero_jax.networks.zero import ZeroNetwork
 from muzero_jax.search import Search
+from muzero_jax.search.choices import sample
 from muzero_jax.search.noise import mask_logits
 
 
@@ -79,9 +80,8 @@ class ZeroAgent:
         found = policy(params, search_key, root, model.step, self.simulations, ~step.legal)
         action, weights = found.action, found.action_weights
         if explore is not None:
-            temperature = jnp.maximum(explore.temperature, 1e-6)[:, None]
-            sampled = jax.random.categorical(sample_key, jnp.log(weights) / temperature)
-            action = jnp.where(explore.temperature > 0, sampled.astype(jnp.int32), action)
+            sampled = sample(sample_key, weights, explore.temperature[:, None])
+            action = jnp.where(explore.temperature > 0, sampled, action)
         # The root's own mean also averages the bad moves that a search tries on purpose.
         summary = found.search_tree.summary()
         shares = jnp.where(summary.visit_counts > 0, weights + 1e-20, 0)

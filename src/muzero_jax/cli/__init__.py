@@ -4,7 +4,7 @@ import importlib
 import sys
 import time
 
-from muzero_jax.core.errors import NonFiniteError, UsageError, unknown
+from muzero_jax.core.errors import Interrupted, NonFiniteError, UsageError, unknown
 
 STARTED = time.monotonic()
 
@@ -30,6 +30,11 @@ def main(arguments: list[str] | None = None) -> int:
     except (UsageError, NonFiniteError) as error:
         print(f"muzero-jax: {error}", file=sys.stderr)
         return 2 if isinstance(error, UsageError) else 1
+    except OSError as error:
+        print(f"muzero-jax: {error}", file=sys.stderr)
+        return 2
+    except Interrupted as stop:
+        print(stop, file=sys.stderr)
     except KeyboardInterrupt:
         return 130
     return 0

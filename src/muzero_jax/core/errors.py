@@ -12,6 +12,10 @@ class NonFiniteError(FloatingPointError):
     """Training or a search produced NaN or infinity."""
 
 
+class Interrupted(KeyboardInterrupt):
+    """Ctrl-C or SIGTERM stopped a run, which has been saved."""
+
+
 def unknown(kind: str, name: str, choices: Iterable[str]) -> UsageError:
     choices = list(choices)
     close = difflib.get_close_matches(name, choices, n=1)

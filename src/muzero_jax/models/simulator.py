@@ -10,7 +10,6 @@ from jax import Array
 
 from muzero_jax.core.types import Game, PyTree, TimeStep
 from muzero_jax.search import RulesOutput
-from muzero_jax.search.noise import LOWEST
 
 Evaluate = Callable[[PyTree, Array, TimeStep], tuple[Array, Array]]
 """`(params, key, positions) -> (logits, value)`."""
@@ -35,8 +34,7 @@ class Simulator:
         output = RulesOutput(
             reward=step.reward,
             discount=self.gamma * step.discount,
-            # mctx's engine reads no `legal`.
-            prior_logits=jnp.where(step.legal, logits, LOWEST),
+            prior_logits=logits,
             value=jnp.where(step.discount == 0, 0, value),
             legal=step.legal,
             terminal=step.last,

@@ -23,10 +23,11 @@ from mctx import (
 )
 
 from muzero_jax.search.backup import mean_backup
-from muzero_jax.search.choices import by_visits, halving_winner
+from muzero_jax.search.choices import ByVisits, halving_winner
 from muzero_jax.search.driver import Search
-from muzero_jax.search.expansion import RulesOutput
-from muzero_jax.search.halving import SequentialHalving
+from muzero_jax.search.evaluation import RulesOutput
+from muzero_jax.search.extremes import highest, in_one_pass, lowest, total
+from muzero_jax.search.halving import SequentialHalving, halving_score
 from muzero_jax.search.node import Node, Root
 from muzero_jax.search.noise import dirichlet_noise, gumbel_noise, no_noise
 from muzero_jax.search.policies import gumbel_muzero_policy, muzero_policy, stochastic_muzero_policy
@@ -37,10 +38,11 @@ from muzero_jax.search.qtransforms import (
     q_completed_by_mix_value,
 )
 from muzero_jax.search.recipes import gumbel_search, muzero_search
-from muzero_jax.search.rules import chance, compact, improved_policy, puct
+from muzero_jax.search.rules import chance, compact, compact_like, improved_policy, puct
 from muzero_jax.search.tree import CompactTree
 
 __all__ = [
+    "ByVisits",
     "ChanceRecurrentFnOutput",
     "CompactTree",
     "DecisionRecurrentFnOutput",
@@ -59,17 +61,21 @@ __all__ = [
     "Search",
     "SequentialHalving",
     "Tree",
-    "by_visits",
     "chance",
     "compact",
+    "compact_like",
     "dirichlet_noise",
     "gumbel_muzero_interior_action_selection",
     "gumbel_muzero_policy",
     "gumbel_muzero_root_action_selection",
     "gumbel_noise",
     "gumbel_search",
+    "halving_score",
     "halving_winner",
+    "highest",
     "improved_policy",
+    "in_one_pass",
+    "lowest",
     "mean_backup",
     "muzero_action_selection",
     "muzero_policy",
@@ -85,4 +91,5 @@ __all__ = [
     "qtransform_completed_by_mix_value",
     "search",
     "stochastic_muzero_policy",
+    "total",
 ]

@@ -1,5 +1,6 @@
 """Final choices: from the searched root, over every action, to a move and a policy target."""
 
+import dataclasses
 from collections.abc import Callable
 
 import chex
@@ -16,16 +17,25 @@ Choice = Callable[[Root], tuple[Array, Array]]
 """`root -> (action, action_weights)`, with the root's vectors indexed by action."""
 
 
-def by_visits(temperature: chex.Numeric = 1.0) -> Choice:
+@dataclasses.dataclass(frozen=True)
+class ByVisits:
     """Samples from `visits ** (1 / temperature)`. The target is the share of visits."""
 
-    def choose(root: Root) -> tuple[Array, Array]:
-        tiny = jnp.finfo(jnp.float32).tiny
-        counts = jnp.where(root.total_visits > 1, root.visits.astype(jnp.float32), root.prior)
-        logits = jnp.log(counts / jnp.max(counts)) / jnp.maximum(jnp.float32(temperature), tiny)
-        return jax.random.categorical(root.key, logits), counts / jnp.sum(counts)
+    temperature: chex.Numeric = 0.0
 
-    return choose
+    def __call__(self, root: Root) -> tuple[Array, Array]:
+        if jnp.ndim(self.temperature):
+            raise ValueError("a choice sees one root, so its temperature must be a scalar")
+        counts = jnp.where(root.total_visits > 1, root.visits.astype(jnp.float32), root.prior)
+        return sample(root.key, counts, self.temperature), counts / jnp.sum(counts)
+
+
+def sample(key: Array, weights: Array, temperature: chex.Numeric) -> Array:
+    """Draws from `weights ** (1 / temperature)`; at 0, uniformly from the largest."""
+    temperature = jnp.maximum(jnp.float32(temperature), jnp.finfo(jnp.float32).tiny)
+    largest = jnp.max(weights, axis=-1, keepdims=True)
+    logits = jnp.where(weights == largest, 0, jnp.log(weights / largest) / temperature)
+    return jax.random.categorical(key, logits).astype(jnp.int32)
 
 
 def halving_winner(qtransform: QTransform) -> Choice:

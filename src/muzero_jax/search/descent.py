@@ -127,7 +127,7 @@ def _best(rule: Rule, node: Node, virtual_loss: bool) -> tuple[Array, Array]:
         )
     if virtual_loss:
         # A leaf that is already waiting for the model has nothing more to tell.
-        scores = jnp.where((node.visits == 0) & (node.pending > 0), -1e30, scores)
+        scores = jnp.where((node.visits == 0) & (node.pending > 0), -1e30 * node.pending, scores)
     # Only halving may pass, with every score at -inf; otherwise some legal child must win.
     floor = -jnp.inf if isinstance(rule, SequentialHalving) else LOWEST
     # NaN alone becomes +inf, so that it wins and the winning score gives it away.

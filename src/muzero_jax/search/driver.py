@@ -13,14 +13,14 @@ from jax import Array, lax
 
 from muzero_jax.search import reuse
 from muzero_jax.search.backup import Backup, mean_backup
-from muzero_jax.search.choices import Choice, by_visits
+from muzero_jax.search.choices import ByVisits, Choice
 from muzero_jax.search.forms import Form, default_form
 from muzero_jax.search.halving import SequentialHalving
 from muzero_jax.search.noise import RootNoise, mask_logits, no_noise
-from muzero_jax.search.planting import Layout, check_root, list_candidates, plant
+from muzero_jax.search.planting import check_root, list_candidates, plant
 from muzero_jax.search.rules import Rule, is_compact
 from muzero_jax.search.simulation import Simulations
-from muzero_jax.search.tree import Candidates, CompactTree, by_action, root_children
+from muzero_jax.search.tree import Candidates, CompactTree, Layout, by_action, root_children
 from muzero_jax.search.views import Viewer
 
 
@@ -30,7 +30,7 @@ class Search:
 
     root_rule: Rule
     interior_rule: Rule
-    choice: Choice = by_visits()
+    choice: Choice = ByVisits()
     noise: RootNoise = no_noise
     backup: Backup = mean_backup
     max_depth: int | Array | None = None
@@ -121,7 +121,6 @@ class Search:
 
     def decide(self, rng_key: Array, tree: CompactTree) -> mctx.PolicyOutput:
         """The move and the policy target. They are -1 and NaN where `tree.finite` is False."""
-
         spread = jax.vmap(by_action)
         listed = tree.candidates
         every = list_candidates(
@@ -136,9 +135,8 @@ class Search:
             every = every._replace(earlier_visits=spread(tree, listed.earlier_visits))
 
         def choose(row: Array, every: Candidates, done: Array, finite: Array) -> tuple[Array, ...]:
-            root = Viewer(tree, row, lambda _: jax.random.fold_in(rng_key, row)).root(
-                every, done, done
-            )
+            viewer = Viewer(tree, row, lambda _: jax.random.fold_in(rng_key, row))
+            root = viewer.root(every, done, done)
             finite &= jnp.isfinite(root.value + root.prior[0])
             action, weights = self.choice(root)
             return *flagged(action, weights, finite), finite
@@ -162,17 +160,20 @@ class Search:
             root_actions = capacity + halving.max_considered
         if not is_compact(halving.qtransform if halving else self.root_rule):
             root_actions = num_actions
-        if root_actions + 1 >= num_actions:  # one more entry would stand for the others
+        if 3 * root_actions >= 2 * num_actions:  # then picking them costs more than it saves
             root_actions = num_actions
         slots = num_actions + self.outcomes
         if is_compact(self.interior_rule):
             # A child's first visit adds no grandchild; two more slots show the untried actions.
             slots = min(slots, child_visits + 1)
-        return Layout(capacity, root_actions, slots, self.outcomes)
+        max_depth = None if isinstance(self.max_depth, Array) else self.max_depth
+        return Layout(
+            capacity, root_actions, slots, self.outcomes, is_compact(self.interior_rule), max_depth
+        )
 
     def _check_reusable(self, tree: CompactTree) -> Layout:
         layout = self._layout(tree.num_actions, tree.num_simulations)
-        if tree.candidates.earlier_visits is None or tree.slots.shape[-1] != layout.slots:
+        if tree.candidates.earlier_visits is None or tree.layout != layout:
             raise ValueError("this tree cannot be reused: make one with this search's `start`")
         return layout
 
@@ -199,8 +200,16 @@ class Search:
         loop_fn: mctx.LoopFn,
     ) -> CompactTree:
         form = self.form or default_form()
+        final_size = jnp.minimum(tree.size + budget, tree.num_simulations + 1).astype(jnp.int32)
         simulations = Simulations(
-            self.root_rule, self.interior_rule, self.backup, self.max_depth, budget, key, form
+            self.root_rule,
+            self.interior_rule,
+            self.backup,
+            self.max_depth,
+            budget,
+            final_size,
+            key,
+            form,
         )
 
         def call_model(
@@ -209,12 +218,13 @@ class Search:
             tree, chain, done = state
             chain, _, model_key = jax.random.split(chain, 3)
             model = functools.partial(recurrent_fn, params, model_key)
-            if width == 1:
-                return simulations.one_leaf(tree, done, model), chain, done + 1
-            lanes = done + jnp.arange(width, dtype=jnp.int32)
-            return simulations.many_leaves(tree, lanes, model), chain, done + width
+            return simulations.run(tree, done, width, model), chain, done + width
 
         state = (tree, key, jnp.int32(0))
+        if self.leaves > 1:
+            # Lanes that collide are skipped, so the number of calls is not known beforehand.
+            step = functools.partial(call_model, width=self.leaves)
+            return lax.while_loop(lambda state: jnp.any(state[0].size < final_size), step, state)[0]
         for width, calls in self._calls(tree.num_actions, budget):
             state = loop_fn(0, calls, lambda _, state, width=width: call_model(state, width), state)
         return state[0]
@@ -224,7 +234,7 @@ class Search:
         if self._halving and self._halving.waves:
             rounds = self._halving.rounds(num_actions, budget)
             return [(width, len(list(run))) for width, run in itertools.groupby(rounds)]
-        return [(self.leaves, -(-budget // self.leaves))]
+        return [(1, budget)]
 
 
 def _counting_from_now(tree: CompactTree) -> CompactTree:

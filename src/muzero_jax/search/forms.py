@@ -15,7 +15,7 @@ from jax.custom_batching import sequential_vmap
 from jax.experimental.xla_metadata import set_xla_metadata
 from jax.extend import core
 
-from muzero_jax.search.table import put
+from muzero_jax.search.table import row_indices
 
 Form = Literal["serial", "batched"]
 T = TypeVar("T")
@@ -44,66 +44,31 @@ def default_form() -> Form:
     return "serial" if compiled_for_cpu else "batched"
 
 
-def map_trees(visit: Callable[[Array, Form], T], rows: Array, form: Form) -> T:
-    """Stacks `visit(row, form)`, which only reads, over the trees."""
-    if form == "serial":
-        traced, shapes = jax.make_jaxpr(lambda row: visit(row, form), return_shape=True)(rows[0])
-        if _fits_a_kernel(traced.jaxpr):
-
-            def step(inputs: list[Array], stacks: list[Array], row: Array) -> list[Array]:
-                outputs = jax.core.eval_jaxpr(traced.jaxpr, inputs, row)
-                return [
-                    put(a, (row,), jnp.asarray(b)) for a, b in zip(stacks, outputs, strict=True)
-                ]
-
-            leaves, structure = jax.tree.flatten(shapes)
-
-            def empty(rows: Array) -> list[Array]:
-                return [jnp.zeros_like(rows, x.dtype, rows.shape + x.shape) for x in leaves]
-
-            return structure.unflatten(_run_kernel(step, traced.consts, empty, rows, len(rows)))
-    return jax.vmap(lambda row: visit(row, "batched"))(rows)
-
-
-def update_trees(update: Callable[[T, Array], T], state: T, rows: Array, form: Form) -> T:
-    """Applies `update(state, row)`, where `row` is one tree's index or all of `rows`."""
-    if form == "serial":
-        traced = jax.make_jaxpr(update)(state, rows[0])
-        if _fits_a_kernel(traced.jaxpr):
-
-            def step(inputs: list[Array], leaves: list[Array], row: Array) -> Any:
-                return jax.core.eval_jaxpr(traced.jaxpr, inputs, *leaves, row)
-
-            leaves, structure = jax.tree.flatten(state)
-            return structure.unflatten(_run_kernel(step, traced.consts, list, leaves, len(rows)))
-    return update(state, rows)
-
-
-def _run_kernel(
-    step: Callable[[list[Array], list[Array], Array], list[Array]],
-    inputs: list[Array],
-    start: Callable[[Any], list[Array]],
-    seed: Any,
-    count: int,
-) -> Any:
-    """Loops `step(inputs, state, row)` from the state `start(seed)`, in one kernel."""
+def update_trees(update: Callable[[T, Array], T], state: T, batch: Array, form: Form) -> T:
+    """Applies `update(state, row)`, where `row` is one index into `batch` or all of them."""
+    rows = row_indices(batch)
+    traced = jax.make_jaxpr(update)(state, rows[0]) if form == "serial" else None
+    if traced is None or not _fits_a_kernel(traced.jaxpr):
+        return update(state, rows)
 
     @jax.jit
-    def kernel(inputs: list[Array], seed: Any) -> Any:
-        trips = count + _zero_from(jax.tree.leaves((inputs, seed)))
-        return lax.fori_loop(
-            jnp.zeros_like(trips), trips, lambda row, state: step(inputs, state, row), start(seed)
-        )
+    def kernel(inputs: list[Array], leaves: list[Array]) -> list[Array]:
+        def step(row: Array, leaves: list[Array]) -> list[Array]:
+            return jax.core.eval_jaxpr(traced.jaxpr, inputs, *leaves, row)
+
+        count = len(batch) + _zero_from(inputs + leaves)
+        return lax.fori_loop(jnp.zeros_like(count), count, step, leaves)
 
     # Batching would put scatters into the kernel, so under `vmap` it is called in a loop.
     @sequential_vmap
-    def call(inputs: list[Array], seed: Any) -> Any:
+    def call(inputs: list[Array], leaves: list[Array]) -> list[Array]:
         # The barrier stops XLA from moving a constant inside, which would leave its input unused.
-        inputs, seed = lax.optimization_barrier((inputs, seed))
+        outputs = kernel(*lax.optimization_barrier((inputs, leaves)))
         # The attribute with which XLA marks the small loops that it compiles whole.
-        return set_xla_metadata(kernel(inputs, seed), xla_cpu_small_call="true", inlineable="false")
+        return set_xla_metadata(outputs, xla_cpu_small_call="true", inlineable="false")
 
-    return call(inputs, seed)
+    leaves, structure = jax.tree.flatten(state)
+    return structure.unflatten(call(list(traced.consts), leaves))
 
 
 def _zero_from(arrays: list[Array]) -> Array:
@@ -121,11 +86,9 @@ def _zero_from(arrays: list[Array]) -> Array:
 def _fits_a_kernel(jaxpr: core.Jaxpr) -> bool:
     def fits(equation: core.JaxprEqn) -> bool:
         name = equation.primitive.name
-        if (
-            name.startswith("reduce")
-            and len(equation.outvars) == 1
-            and equation.invars[0].aval.size > _WIDEST_REDUCTION
-        ):  # type: ignore[attr-defined]
+        is_plain_reduction = name.startswith("reduce") and len(equation.outvars) == 1
+        operand: Any = equation.invars[0].aval if is_plain_reduction else None
+        if is_plain_reduction and operand.size > _WIDEST_REDUCTION:
             return False
         inner = core.jaxprs_in_params(equation.params)
         return name in _KERNEL_PRIMITIVES and all(map(_fits_a_kernel, inner))

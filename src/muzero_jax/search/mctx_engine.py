@@ -11,6 +11,8 @@ import mctx
 from jax import Array
 
 from muzero_jax.search.driver import flagged
+from muzero_jax.search.evaluation import RulesOutput
+from muzero_jax.search.noise import LOWEST
 
 
 @chex.dataclass(frozen=True)
@@ -34,7 +36,12 @@ def widened(output: Any) -> Any:
 def widening(model: Callable[..., Any]) -> Callable[..., Any]:
     def call(*arguments: Any) -> Any:
         output, embedding = model(*arguments)
-        return widened(output), embedding
+        output = widened(output)
+        if isinstance(output, RulesOutput):
+            output = output.replace(
+                prior_logits=jnp.where(output.legal, output.prior_logits, LOWEST)
+            )
+        return output, embedding
 
     return call
 

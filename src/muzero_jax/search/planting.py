@@ -1,24 +1,17 @@
 """Makes the tree that a search starts from."""
 
 import math
-from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 import mctx
+import numpy as np
 from jax import Array, lax
 
 from muzero_jax.search.lots import draw_lots
 from muzero_jax.search.noise import LOWEST
-from muzero_jax.search.table import FIELDS, NO_NODE, pack, take
-from muzero_jax.search.tree import Candidates, CompactTree
-
-
-class Layout(NamedTuple):
-    capacity: int  # simulations
-    candidates: int  # root actions
-    slots: int  # per interior node
-    outcomes: int  # chance outcomes, numbered after the actions
+from muzero_jax.search.table import FIELDS, NO_NODE, take
+from muzero_jax.search.tree import Candidates, CompactTree, Layout
 
 
 def check_root(root: mctx.RootFnOutput, invalid_actions: Array | None) -> Array:
@@ -56,22 +49,24 @@ def plant(
     batch_size, num_nodes = len(value), layout.capacity + 1
 
     if batch_size * max(num_nodes * len(FIELDS), logits.shape[-1]) >= 2**31:
-        raise ValueError(
-            "batch * (simulations + 1) must be below 2**27, and batch * actions 2**31"
-        )
+        raise ValueError("batch * (simulations + 1) must be below 2**27, and batch * actions 2**31")
 
     def first_node(array: Array) -> Array:
         # The copies in unused nodes are never read, and cost less than zeros around the first.
         return jnp.broadcast_to(array[:, None], (batch_size, num_nodes, *array.shape[1:]))
 
-    zero = jnp.zeros_like(value)
-    record = dict.fromkeys(FIELDS, zero) | {"value": value, "raw_value": value}
-    record |= {"visits": zero + 1, "parent": zero + NO_NODE}
+    # The root's record: its value twice, one visit and no parent.
+    holds_value = np.isin(list(FIELDS), ["value", "raw_value"])[None]
+    others = np.array(
+        [[{"visits": 1, "parent": NO_NODE}.get(name, 0) for name in FIELDS]], np.int32
+    )
+    record = jnp.where(holds_value, lax.bitcast_convert_type(value, jnp.int32)[:, None], others)
     is_root = (jnp.arange(num_nodes) == 0)[None, :, None]
+    zero = jnp.zeros_like(value)
     # Slots can be the largest array after the logits.
     slot_type = jnp.int16 if num_nodes < 2**15 else jnp.int32
     return CompactTree(
-        nodes=jnp.where(is_root, first_node(pack(**record)), 0),
+        nodes=jnp.where(is_root, first_node(record), 0),
         slots=jnp.zeros_like(value, slot_type, (batch_size, num_nodes, layout.slots)),
         logits=first_node(
             jnp.pad(logits, ((0, 0), (0, layout.outcomes)), constant_values=-jnp.inf)
@@ -83,6 +78,7 @@ def plant(
         root_value=value,
         root_noise=noise,
         q_bounds=jnp.stack([zero + jnp.inf, zero - jnp.inf], axis=-1),
+        layout=layout,
         size=jnp.ones_like(value, jnp.int32),
         finite=jnp.ones_like(value, bool),
     )

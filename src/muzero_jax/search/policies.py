@@ -10,10 +10,12 @@ from typing import Any, Literal
 
 import chex
 import jax
+import jax.numpy as jnp
 import mctx
 from jax import Array, lax
 
 from muzero_jax.search import mctx_engine
+from muzero_jax.search.choices import sample
 from muzero_jax.search.driver import check_positive
 from muzero_jax.search.noise import dirichlet_noise
 from muzero_jax.search.planting import check_root
@@ -47,10 +49,11 @@ def muzero_policy(
     noise = (dirichlet_fraction, dirichlet_alpha)
     options = {"pb_c_init": pb_c_init, "pb_c_base": pb_c_base, "temperature": temperature}
     if transform := _ours(qtransform, engine):
-        search = muzero_search(transform, *noise, **options).replace(max_depth=max_depth)
-        return search(
+        search = muzero_search(transform, *noise, pb_c_init, pb_c_base).replace(max_depth=max_depth)
+        found = search(
             params, rng_key, root, recurrent_fn, num_simulations, invalid_actions, loop_fn
         )
+        return _sampled(found, rng_key, temperature)
     return _on_mctx(
         mctx.muzero_policy, params, rng_key, root, [recurrent_fn], num_simulations,
         invalid_actions, max_depth, loop_fn, noise, qtransform=qtransform, **options,
@@ -117,16 +120,23 @@ def stochastic_muzero_policy(
     if transform := _ours(qtransform, engine):
         num_actions = check_root(root, invalid_actions).shape[-1]
         root, recurrent_fn, outcomes = join_models(params, rng_key, root, *models)
-        search = muzero_search(transform, *noise, **options)
+        search = muzero_search(transform, *noise, pb_c_init, pb_c_base)
         rule = alternate(search.interior_rule, num_actions)
         search = search.replace(interior_rule=rule, outcomes=outcomes, max_depth=max_depth)
-        return search(
+        found = search(
             params, rng_key, root, recurrent_fn, num_simulations, invalid_actions, loop_fn
         )
+        return _sampled(found, rng_key, temperature)
     return _on_mctx(
         mctx.stochastic_muzero_policy, params, rng_key, root, models, num_simulations,
         invalid_actions, max_depth, loop_fn, noise, qtransform=qtransform, **options,
     )  # fmt: skip
+
+
+def _sampled(found: mctx.PolicyOutput, key: Array, temperature: chex.Numeric) -> mctx.PolicyOutput:
+    """Draws the moves as mctx does: with its key, and at one temperature or `[B, 1]` of them."""
+    action = sample(jax.random.split(key, 3)[0], found.action_weights, temperature)
+    return found.replace(action=jnp.where(found.search_tree.finite, action, -1))
 
 
 def _ours(qtransform: Callable[..., Any], engine: Engine) -> QTransform | None:

@@ -2,7 +2,7 @@
 
 import chex
 
-from muzero_jax.search.choices import by_visits, halving_winner
+from muzero_jax.search.choices import ByVisits, halving_winner
 from muzero_jax.search.driver import Search
 from muzero_jax.search.halving import SequentialHalving
 from muzero_jax.search.noise import dirichlet_noise, gumbel_noise
@@ -24,7 +24,7 @@ def muzero_search(
         root_rule=rule,
         interior_rule=rule,
         noise=dirichlet_noise(dirichlet_fraction, dirichlet_alpha),
-        choice=by_visits(temperature),
+        choice=ByVisits(temperature),
     )
 
 

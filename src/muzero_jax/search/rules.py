@@ -32,7 +32,7 @@ def is_compact(function: Rule) -> bool:
     return isinstance(function, compact)
 
 
-def like(qtransform: QTransform, rule: Rule) -> Rule:
+def compact_like(qtransform: QTransform, rule: Rule) -> Rule:
     """A rule that is compact if its Q transform is."""
     return compact(rule) if is_compact(qtransform) else rule
 
@@ -45,7 +45,7 @@ def puct(qtransform: QTransform, c_init: chex.Numeric = 1.25, c_base: chex.Numer
         weight = jnp.sqrt(total) * (c_init + jnp.log((total + c_base + 1) / c_base))
         return qtransform(node) + weight * node.prior / (node.visits + 1)
 
-    return like(qtransform, score)
+    return compact_like(qtransform, score)
 
 
 def improved_policy(qtransform: QTransform) -> Rule:
@@ -57,7 +57,7 @@ def improved_policy(qtransform: QTransform) -> Rule:
         # Probability less share of visits, both times the softmax's denominator.
         return weights - in_one_pass(total(weights))[0] * (node.visits / node.total_visits)
 
-    return like(qtransform, score)
+    return compact_like(qtransform, score)
 
 
 @compact

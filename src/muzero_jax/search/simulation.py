@@ -1,8 +1,8 @@
-"""One model call's worth of simulations: descend, claim a node, evaluate, back up."""
+"""One model call's worth of simulations: descend and claim, evaluate, back up."""
 
 import dataclasses
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any, TypeVar
 
 import jax
 import jax.numpy as jnp
@@ -10,79 +10,88 @@ from jax import Array, lax
 
 from muzero_jax.search.backup import Backup, back_up, mark_pending
 from muzero_jax.search.descent import Edge, descend
-from muzero_jax.search.expansion import Opening, claim, evaluate, open_edge
-from muzero_jax.search.forms import Form, map_trees, update_trees
+from muzero_jax.search.evaluation import ModelCall, evaluate
+from muzero_jax.search.expansion import Opening, claim, open_edge
+from muzero_jax.search.forms import Form, update_trees
+from muzero_jax.search.halving import SequentialHalving
 from muzero_jax.search.rules import Rule, is_compact
-from muzero_jax.search.table import NO_NODE, Record, take, take_row
+from muzero_jax.search.table import NO_NODE, Record, put, read, take, take_row
 from muzero_jax.search.tree import CompactTree
 from muzero_jax.search.views import Viewer
 
-ModelCall = Callable[[Array, Any], Any]
-"""`(action, embedding) -> (output, embedding)`."""
-
-
-class Selection(NamedTuple):
-    edge: Edge
-    opening: Opening
-    leaf: Array  # NO_NODE if the simulation is skipped
+T = TypeVar("T")
 
 
 @dataclasses.dataclass(frozen=True)
 class Simulations:
-    """What stays the same over the simulations of one call to a search."""
+    """What stays the same over one call to a search."""
 
     root_rule: Rule
     interior_rule: Rule
     backup: Backup
     max_depth: int | Array | None
     budget: int | Array
+    final_size: Array  # [B] of the trees
     key: Array  # for rules that draw random numbers
     form: Form
 
-    def one_leaf(self, tree: CompactTree, simulation: Array, model: ModelCall) -> CompactTree:
-        tree, chosen = self._select(tree, simulation, many_leaves=False)
-        tree, answers = _evaluate(tree, jax.tree.map(lambda x: x[:, None], chosen), model)
+    def run(self, tree: CompactTree, done: Array, lanes: int, model: ModelCall) -> CompactTree:
+        """Runs the `lanes` simulations after the first `done`, in every tree."""
+        tree, picks = self._select(tree, done, lanes)
+        leaf, parent, action, sound = jnp.unstack(picks, axis=-1)
+        tree, answers = evaluate(tree, leaf, parent, action, model)
+        tree = tree.replace(
+            size=tree.size + jnp.sum(leaf != NO_NODE, axis=-1, dtype=jnp.int32),
+            finite=tree.finite & jnp.all(sound > 0, axis=-1),
+        )
 
-        def finish(tree: CompactTree, row: Array) -> CompactTree:
-            tree = claim(tree, row, *take_row(chosen, row))
-            answer = Record(take(answers[:, 0], row), "reward")
-            return back_up(tree, row, take(chosen.leaf, row), answer, self.backup, False)
-
-        return self._update(finish, tree)
-
-    def many_leaves(self, tree: CompactTree, simulations: Array, model: ModelCall) -> CompactTree:
-        def reserve(tree: CompactTree, simulation: Array) -> tuple[CompactTree, Selection]:
-            tree, chosen = self._select(tree, simulation, many_leaves=True)
-
-            def mark(tree: CompactTree, row: Array) -> CompactTree:
-                tree = claim(tree, row, *take_row(chosen, row))
-                return mark_pending(tree, row, take(chosen.leaf, row))
-
-            return self._update(mark, tree), chosen
-
-        tree, chosen = lax.scan(reserve, tree, simulations)
-        chosen = jax.tree.map(jnp.transpose, chosen)
-        tree, answers = _evaluate(tree, chosen, model)
-
-        def finish(tree: CompactTree, row: Array) -> CompactTree:
+        def finish(state: tuple[Array, Array], row: Array) -> tuple[Array, Array]:
             def one(lane: Array, state: tuple[Array, Array]) -> tuple[Array, Array]:
                 answer = Record(take(answers, row, lane), "reward")
-                before = tree.replace(nodes=state[0], q_bounds=state[1])
-                after = back_up(
-                    before, row, take(chosen.leaf, row, lane), answer, self.backup, True
+                now = tree.replace(nodes=state[0], q_bounds=state[1])
+                now = back_up(
+                    now, row, take(picks, row, lane)[..., 0], answer, self.backup, lanes > 1
                 )
-                return after.nodes, after.q_bounds
+                return now.nodes, now.q_bounds
 
-            lanes = jnp.int32(len(simulations))
-            nodes, q_bounds = lax.fori_loop(jnp.int32(0), lanes, one, (tree.nodes, tree.q_bounds))
-            return tree.replace(nodes=nodes, q_bounds=q_bounds)
+            return _repeat(lanes, one, state)
 
-        return self._update(finish, tree)
+        nodes, q_bounds = update_trees(finish, (tree.nodes, tree.q_bounds), tree.size, self.form)
+        return tree.replace(nodes=nodes, q_bounds=q_bounds)
 
-    def _select(
-        self, tree: CompactTree, simulation: Array, many_leaves: bool
-    ) -> tuple[CompactTree, Selection]:
-        def find(row: Array, form: Form) -> tuple[Edge, Opening]:
+    def _select(self, tree: CompactTree, done: Array, lanes: int) -> tuple[CompactTree, Array]:
+        """Claims each lane's leaf. Picks are `[B, lanes, 4]`: leaf, parent, action, all finite."""
+
+        def links(tree: CompactTree) -> tuple[Array, Array, Array]:
+            return tree.nodes, tree.slots, tree.candidates.child
+
+        def relinked(nodes: Array, slots: Array, child: Array) -> CompactTree:
+            candidates = tree.candidates._replace(child=child)
+            return tree.replace(nodes=nodes, slots=slots, candidates=candidates)
+
+        def select(state: Any, row: Array) -> Any:
+            def one(lane: Array, carry: Any) -> Any:
+                (linked, picks), size = carry
+                now = relinked(*linked)
+                edge, opening = self._find(now, row, done + lane, lanes > 1)
+                runs = (size < take(self.final_size, row)) & (edge.score != -jnp.inf)
+                leaf = jnp.where(runs, jnp.where(edge.child > 0, edge.child, size), NO_NODE)
+                now = claim(now, row, edge, opening, leaf)
+                now = mark_pending(now, row, leaf) if lanes > 1 else now
+                sound = (edge.score < jnp.inf) & ~jnp.isnan(opening.logit)
+                pick = jnp.stack([leaf, edge.parent, opening.action, sound], axis=-1)
+                return (links(now), put(picks, (row, lane), pick)), size + runs
+
+            return _repeat(lanes, one, (state, take(tree.size, row)))[0]
+
+        picks = jnp.zeros_like(tree.size, shape=(len(tree.size), lanes, 4))
+        linked, picks = update_trees(select, (links(tree), picks), tree.size, self.form)
+        return relinked(*linked), picks
+
+    def _find(
+        self, tree: CompactTree, rows: Array, simulation: Array, many_leaves: bool
+    ) -> tuple[Edge, Opening]:
+        def find(row: Array) -> tuple[Edge, Opening]:
             def key_at(depth: Array) -> Array:
                 key = jax.random.fold_in(self.key, simulation)
                 return jax.random.fold_in(jax.random.fold_in(key, row), depth)
@@ -96,34 +105,20 @@ class Simulations:
                 root_rule=self.root_rule,
                 interior_rule=self.interior_rule,
                 max_depth=self.max_depth,
-                form=form,
+                form="batched" if rows.ndim else "serial",
             )
+            if many_leaves and not isinstance(self.root_rule, SequentialHalving):
+                # A leaf that already awaits the model must not gain visits for that.
+                collides = (edge.child > 0) & (read(tree.nodes, row, edge.child).visits == 0)
+                edge = edge._replace(score=jnp.where(collides, -jnp.inf, edge.score))
             return edge, open_edge(tree, row, edge, is_compact(self.interior_rule))
 
-        edge, opening = map_trees(find, tree.rows, self.form)
-        runs = (simulation < self.budget) & (edge.score != -jnp.inf) & (tree.room > 0)
-        leaf = jnp.where(runs, jnp.where(edge.child > 0, edge.child, tree.size), NO_NODE)
-        finite = tree.finite & (edge.score < jnp.inf) & ~jnp.isnan(opening.logit)
-        return tree.replace(size=tree.size + runs, finite=finite), Selection(edge, opening, leaf)
-
-    def _update(
-        self, update: Callable[[CompactTree, Array], CompactTree], tree: CompactTree
-    ) -> CompactTree:
-        """Runs `update` with only the arrays that it may change as its state."""
-
-        def changing(tree: CompactTree) -> tuple[Array, ...]:
-            return tree.nodes, tree.slots, tree.candidates.child, tree.q_bounds
-
-        def rebuilt(state: tuple[Array, ...]) -> CompactTree:
-            nodes, slots, child, q_bounds = state
-            candidates = tree.candidates._replace(child=child)
-            return tree.replace(nodes=nodes, slots=slots, candidates=candidates, q_bounds=q_bounds)
-
-        def step(state: tuple[Array, ...], row: Array) -> tuple[Array, ...]:
-            return changing(update(rebuilt(state), row))
-
-        return rebuilt(update_trees(step, changing(tree), tree.rows, self.form))
+        # The barrier ends the reads before `claim` writes, or XLA would copy the tree for them.
+        return lax.optimization_barrier(jax.vmap(find)(rows) if rows.ndim else find(rows))
 
 
-def _evaluate(tree: CompactTree, chosen: Selection, model: ModelCall) -> tuple[CompactTree, Array]:
-    return evaluate(tree, chosen.leaf, chosen.edge.parent, chosen.opening.action, model)
+def _repeat(count: int, step: Callable[[Array, T], T], state: T) -> T:
+    """`lax.fori_loop`, with no loop to compile for a single step."""
+    if count == 1:
+        return step(jnp.int32(0), state)
+    return lax.fori_loop(jnp.int32(0), jnp.int32(count), step, state)

@@ -26,6 +26,17 @@ class Candidates(NamedTuple):
     earlier_visits: Array | None  # from before the current call, in a tree that can be reused
 
 
+class Layout(NamedTuple):
+    """How a tree is stored. Only a search that would choose the same can grow it."""
+
+    capacity: int  # simulations
+    candidates: int  # root actions
+    slots: int  # per interior node
+    outcomes: int  # chance outcomes, numbered after the actions
+    compact: bool  # slots are in the order tried, not by action
+    max_depth: int | None
+
+
 @jax.tree_util.register_dataclass
 @dataclasses.dataclass(frozen=True)
 class CompactTree:
@@ -46,6 +57,7 @@ class CompactTree:
     q_bounds: Array  # [B, 2] the lowest and highest Q that any edge has had
     size: Array  # [B] nodes handed out
     finite: Array  # [B] False once the model or a rule has given a non-finite number
+    layout: Layout = dataclasses.field(metadata={"static": True})
 
     ROOT_INDEX: ClassVar[int] = 0
     NO_PARENT: ClassVar[int] = -1

@@ -10,9 +10,10 @@ import jax
 import numpy as np
 
 from muzero_jax.acting.actor import Episodes
-from muzero_jax.core.errors import NonFiniteError, UsageError
+from muzero_jax.core.errors import Interrupted, NonFiniteError, UsageError
 from muzero_jax.search import Search
 from muzero_jax.training.config import Config, checked
+from muzero_jax.training.fingerprint import fingerprint
 from muzero_jax.training.iteration import Report, Trainer, TrainState
 from muzero_jax.training.progress import Show, progress
 from muzero_jax.training.run_folder import RunFolder
@@ -48,7 +49,9 @@ def train(
     config = checked(config)
     stopping = Stopping.of(iterations, minutes, config.schedule, started)
     folder = RunFolder.at(out)
-    search_name = _name(search)
+    if not isinstance(search, Search | None):
+        raise UsageError(f"search must be a muzero_jax.search.Search, not {type(search).__name__}.")
+    search_name = None if search is None else fingerprint(search)
     folder.check_fits(config, search_name)
     if search is not None and config.agent.engine == "mctx":
         raise UsageError("A custom search runs on the compact tree: set agent.engine to 'compact'.")
@@ -66,6 +69,8 @@ def train(
         agent = TrainedAgent(config, trainer.task, None, search)
         with stopping.catching_signals():
             state = _iterate(config, trainer, state, agent, folder, stopping, show)
+    if stopping.interrupted:
+        raise Interrupted(f"Stopped. {out} holds iteration {state.iteration}, and can be resumed.")
     agent.params = state.learner.average
     return Run(folder.path, int(state.iteration), folder.metrics(), agent)
 
@@ -156,17 +161,6 @@ def _restore(folder: RunFolder, iteration: int, trainer: Trainer, shapes: TrainS
     if "actor" not in rest:
         return jax.jit(trainer.restart_episodes, donate_argnums=0)(state)
     return state._replace(actor=jax.tree.unflatten(jax.tree.structure(shapes.actor), rest["actor"]))
-
-
-def _name(search: Search | None) -> str | None:
-    """Enough to tell one custom search from another. Nothing is ever imported by it."""
-    if search is None:
-        return None
-    if not isinstance(search, Search):
-        raise UsageError(f"search must be a muzero_jax.search.Search, not {type(search).__name__}.")
-    parts = (search.root_rule, search.interior_rule, search.choice, search.backup)
-    functions = [getattr(part, "function", part) for part in parts]
-    return ", ".join(getattr(f, "__qualname__", type(f).__name__) for f in functions)
 
 
 def _check_memory(shapes: TrainState) -> None:

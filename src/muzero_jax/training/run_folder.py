@@ -108,7 +108,10 @@ class RunFolder:
         file = self.path / _METRICS
         # What follows the last newline is a line that a killed process did not finish.
         lines = file.read_bytes().split(b"\n")[:-1] if file.exists() else []
-        return [json.loads(line) for line in lines]
+        try:
+            return [json.loads(line) for line in lines if line.strip()]
+        except ValueError as error:
+            raise UsageError(f"{file} has a damaged line ({error}). Remove that line.") from None
 
     def log(self, line: dict[str, Any]) -> None:
         with (self.path / _METRICS).open("a") as file:

@@ -17,7 +17,7 @@ from muzero_jax.agents.zero import ZeroAgent
 from muzero_jax.core.errors import NonFiniteError, UsageError
 from muzero_jax.core.types import Decision, Player, PyTree, TimeStep
 from muzero_jax.envs.task import Task, make_task
-from muzero_jax.records.notation import Notation
+from muzero_jax.records.notation import NOTATIONS
 from muzero_jax.search import Search
 from muzero_jax.training.config import Config
 from muzero_jax.training.run_folder import RunFolder
@@ -80,11 +80,11 @@ class TrainedAgent:
 
     def analyze(self, positions: Sequence[str], simulations: int | None = None) -> list[Analysis]:
         """Positions are the moves so far, such as "4453" in Connect Four."""
-        if self.task.game is None:
-            raise UsageError(f"{self.task.name} has no positions to analyze. Use eval.")
+        notation = NOTATIONS.get(self.task.name)
+        if notation is None or self.task.game is None:
+            raise UsageError(f"Positions can be written for {', '.join(NOTATIONS)} only. Use eval.")
         if isinstance(positions, str):
             raise UsageError(f"Give a list of positions, such as [{positions!r}].")
-        notation = Notation(self.task.name, self.task.spec.num_actions)
         names, analyses = notation.names, []
         size = self._batch_size(len(positions), simulations)
         for start in range(0, len(positions), size):
