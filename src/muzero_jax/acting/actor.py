@@ -60,5 +60,7 @@ class Actor:
             ended = Episodes(*(jnp.sum(x * then.last) for x in (1, moves, score)))
             return ActorState(env, then, moves, score), (row, ended)
 
-        state, (rows, ended) = lax.scan(move, state, jax.random.split(key, (self.config.steps, 2)))
+        keys = jax.random.split(key, (self.config.steps, 2))
+        state, outputs = lax.scan(move, state, keys)
+        rows, ended = outputs
         return state, jax.tree.map(lambda x: x.swapaxes(0, 1), rows), jax.tree.map(jnp.sum, ended)

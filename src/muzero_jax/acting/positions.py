@@ -35,7 +35,7 @@ def set_up(
 
     step, illegal = _play(game, moves)
     illegal, over = np.asarray(illegal), np.asarray(step.last)
-    for index in np.flatnonzero(illegal.any(axis=1) | over)[:1]:
+    for index in np.flatnonzero(illegal.any(axis=1) | over)[:1].tolist():
         if illegal[index].any():
             raise refuse(index, f"move {illegal[index].argmax() + 1} is not legal there.")
         raise refuse(index, "the game is over, so there is no move to find.")

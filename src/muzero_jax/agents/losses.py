@@ -1,6 +1,5 @@
 """MuZero's loss. AlphaZero's is the same with no steps to unroll."""
 
-import flax.linen as nn
 import jax
 import jax.numpy as jnp
 import optax
@@ -8,7 +7,7 @@ from jax import Array, lax
 
 from muzero_jax.agents.targets import Targets
 from muzero_jax.core.support import TURNS, Support
-from muzero_jax.core.types import PyTree
+from muzero_jax.core.types import Network, PyTree
 
 
 def scale_gradient(x: Array, scale: float) -> Array:
@@ -16,7 +15,7 @@ def scale_gradient(x: Array, scale: float) -> Array:
 
 
 def unroll(
-    network: nn.Module, params: PyTree, state: Array, actions: Array
+    network: Network, params: PyTree, state: Array, actions: Array
 ) -> tuple[Array, Array, Array]:
     """States, reward logits and discount logits along `[K, B]` actions."""
 
@@ -29,7 +28,7 @@ def unroll(
 
 
 def zero_losses(
-    network: nn.Module, support: Support, params: PyTree, targets: Targets
+    network: Network, support: Support, params: PyTree, targets: Targets
 ) -> dict[str, Array]:
     """Mean cross-entropies, where the observed step weighs 1 and each of K imagined ones 1/K."""
     batch_size, steps = targets.action.shape

@@ -49,8 +49,9 @@ def _workload(name: str, env: AutoReset, agent: ZeroAgent) -> Workload:
         # A fresh network's outputs are all zero, which would make every choice a tie.
         leaves, structure = jax.tree.flatten(agent.init(key))
         noise = jax.random.normal(key, (max(x.size for x in leaves),))
-        params = structure.unflatten(
-            [x + 0.1 * noise[: x.size].reshape(x.shape) * jnp.all(x == 0) for x in leaves]
+        params = jax.tree.unflatten(
+            structure,
+            [x + 0.1 * noise[: x.size].reshape(x.shape) * jnp.all(x == 0) for x in leaves],
         )
 
         def move(tables: Any, key: Array) -> tuple[Any, None]:

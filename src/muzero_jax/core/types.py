@@ -76,6 +76,12 @@ class Env(Protocol):
     def step(self, state: PyTree, key: Array, action: Array) -> tuple[PyTree, TimeStep]: ...
 
 
+class Network(Protocol):
+    """A Flax module with the methods `represent`, `dynamics` and `predict`."""
+
+    def apply(self, *args: Any, **kwargs: Any) -> Any: ...
+
+
 class Model(Protocol):
     def root(self, params: PyTree, key: Array, step: TimeStep) -> mctx.RootFnOutput: ...
     def step(

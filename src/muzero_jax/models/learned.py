@@ -2,17 +2,16 @@
 
 import dataclasses
 
-import flax.linen as nn
 import mctx
 from jax import Array
 
 from muzero_jax.core.support import TURNS, Support
-from muzero_jax.core.types import PyTree, TimeStep
+from muzero_jax.core.types import Network, PyTree, TimeStep
 
 
 @dataclasses.dataclass(frozen=True)
 class Learned:
-    network: nn.Module
+    network: Network
     support: Support
     gamma: float
 

@@ -35,7 +35,8 @@ def sample(key: Array, weights: Array, temperature: chex.Numeric) -> Array:
     temperature = jnp.maximum(jnp.float32(temperature), jnp.finfo(jnp.float32).tiny)
     largest = jnp.max(weights, axis=-1, keepdims=True)
     logits = jnp.where(weights == largest, 0, jnp.log(weights / largest) / temperature)
-    return jax.random.categorical(key, logits).astype(jnp.int32)
+    # `jax.random.categorical`'s draw, which under `shard_map` would refuse a shared key.
+    return jnp.argmax(logits + jax.random.gumbel(key, logits.shape, jnp.float32), axis=-1).astype(jnp.int32)
 
 
 def halving_winner(qtransform: QTransform) -> Choice:

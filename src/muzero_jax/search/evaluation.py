@@ -18,7 +18,7 @@ ModelCall = Callable[[Array, Any], Any]
 
 
 @chex.dataclass(frozen=True)
-class RulesOutput(mctx.RecurrentFnOutput):  # type: ignore[misc]
+class RulesOutput(mctx.RecurrentFnOutput):
     """What a model that knows the rules can return in place of `mctx.RecurrentFnOutput`."""
 
     legal: Array  # [B, A] other actions are never tried, at any depth

@@ -68,7 +68,7 @@ def update_trees(update: Callable[[T, Array], T], state: T, batch: Array, form: 
         return set_xla_metadata(outputs, xla_cpu_small_call="true", inlineable="false")
 
     leaves, structure = jax.tree.flatten(state)
-    return structure.unflatten(call(list(traced.consts), leaves))
+    return jax.tree.unflatten(structure, call(list(traced.consts), leaves))
 
 
 def _zero_from(arrays: list[Array]) -> Array:

@@ -16,7 +16,7 @@ from muzero_jax.search.noise import LOWEST
 
 
 @chex.dataclass(frozen=True)
-class DenseTree(mctx.Tree):  # type: ignore[misc]
+class DenseTree(mctx.Tree):
     def to_mctx(self) -> mctx.Tree:
         return mctx.Tree(**_fields(self))
 

@@ -4,7 +4,7 @@ A node's numbers share one row of 32-bit words, so a node is one cache line on a
 elsewhere. Accessors take the tree's index as a scalar (one tree) or a vector (trees side by side).
 """
 
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import jax
 import jax.numpy as jnp
@@ -80,9 +80,9 @@ def write(table: Array, row: Array, node: Array, **fields: Array) -> Array:
     if not node.ndim:
         block, starts = words[None, None], (row, node, column)
         return lax.dynamic_update_slice(table, block, starts, allow_negative_indices=False)
-    starts = jnp.stack([row, node, column], axis=-1)
+    indices = jnp.stack([row, node, column], axis=-1)
     dimensions = lax.ScatterDimensionNumbers((1,), (0, 1), (0, 1, 2))
-    return lax.scatter(table, starts, words, dimensions, mode="drop")
+    return lax.scatter(table, indices, words, dimensions, mode="drop")
 
 
 def pack(**fields: Array) -> Array:
@@ -101,7 +101,7 @@ def take(array: Array, *index: Array) -> Array:
     if any(i.ndim for i in index):
         return array.at[index].get(mode="promise_in_bounds", wrap_negative_indices=False)
     tail = array.shape[len(index) :]
-    starts = (*index, *[np.int32(0)] * len(tail))
+    starts: list[Any] = [*index, *[np.int32(0)] * len(tail)]
     sizes = (1,) * len(index) + tail
     return lax.dynamic_slice(array, starts, sizes, allow_negative_indices=False).reshape(tail)
 
@@ -121,6 +121,6 @@ def put(array: Array, index: tuple[Array, ...], values: Array) -> Array:
         values = values.astype(array.dtype)
     if any(i.ndim for i in index):
         return array.at[index].set(values, mode="drop", wrap_negative_indices=False)
-    starts = (*index, *[np.int32(0)] * values.ndim)
+    starts: list[Any] = [*index, *[np.int32(0)] * values.ndim]
     block = values.reshape((1,) * len(index) + values.shape)
     return lax.dynamic_update_slice(array, block, starts, allow_negative_indices=False)

@@ -164,7 +164,7 @@ class TrainedAgent:
 
 
 def _check_finite(numbers: Array | np.ndarray) -> None:
-    if not np.all(np.isfinite(numbers)):
+    if not np.all(np.isfinite(np.asarray(numbers))):
         raise NonFiniteError(
             "The network gave a non-finite number, so its moves would mean nothing."
         )
