@@ -36,7 +36,9 @@ def sample(key: Array, weights: Array, temperature: chex.Numeric) -> Array:
     largest = jnp.max(weights, axis=-1, keepdims=True)
     logits = jnp.where(weights == largest, 0, jnp.log(weights / largest) / temperature)
     # `jax.random.categorical`'s draw, which under `shard_map` would refuse a shared key.
-    return jnp.argmax(logits + jax.random.gumbel(key, logits.shape, jnp.float32), axis=-1).astype(jnp.int32)
+    return jnp.argmax(logits + jax.random.gumbel(key, logits.shape, jnp.float32), axis=-1).astype(
+        jnp.int32
+    )
 
 
 def halving_winner(qtransform: QTransform) -> Choice:

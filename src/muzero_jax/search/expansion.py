@@ -80,8 +80,10 @@ def _next_by_prior(tree: CompactTree, row: Array, edge: Edge) -> Opening:
 
 def claim(tree: CompactTree, row: Array, edge: Edge, opening: Opening, leaf: Array) -> CompactTree:
     """Links `leaf` to its edge, if that is new. Takes one tree's index or all."""
+    # The action is never negative. Testing it orders these writes after the reads that found it,
+    # for which JAX 0.10 would otherwise copy the tree.
+    is_new = (leaf > 0) & (edge.child == 0) & (opening.action >= 0)
     # Writes that are not wanted go to parts of the root that nothing reads.
-    is_new = (leaf > 0) & (edge.child == 0)
     parent = jnp.where(is_new, edge.parent, 0)
     nodes = write(
         tree.nodes,

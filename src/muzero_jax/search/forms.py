@@ -62,8 +62,8 @@ def update_trees(update: Callable[[T, Array], T], state: T, batch: Array, form: 
     # Batching would put scatters into the kernel, so under `vmap` it is called in a loop.
     @sequential_vmap
     def call(inputs: list[Array], leaves: list[Array]) -> list[Array]:
-        # The barrier stops XLA from moving a constant inside, which would leave its input unused.
-        outputs = kernel(*lax.optimization_barrier((inputs, leaves)))
+        # The barriers stop XLA from moving a constant inside, which would leave its input unused.
+        outputs = kernel(*jax.tree.map(lax.optimization_barrier, (inputs, leaves)))
         # The attribute with which XLA marks the small loops that it compiles whole.
         return set_xla_metadata(outputs, xla_cpu_small_call="true", inlineable="false")
 
