@@ -6,6 +6,7 @@ from typing import Any
 import jax.numpy as jnp
 from jax import Array, lax
 
+from muzero_jax.search.forms import sealed
 from muzero_jax.search.table import NO_NODE, Record, put, read, take, write
 from muzero_jax.search.tree import CompactTree
 
@@ -60,7 +61,7 @@ def back_up(
         low,
         high,
     )
-    nodes, *_, low, high = lax.while_loop(_climbing, climb, start)
+    nodes, *_, low, high = lax.while_loop(_climbing, sealed(climb, "batched" if row.ndim else "serial"), start)
     return tree.replace(
         nodes=nodes, q_bounds=put(tree.q_bounds, (row,), jnp.stack([low, high], axis=-1))
     )

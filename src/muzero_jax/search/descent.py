@@ -7,7 +7,7 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from muzero_jax.search.extremes import argmax
-from muzero_jax.search.forms import Form
+from muzero_jax.search.forms import Form, sealed
 from muzero_jax.search.halving import SequentialHalving
 from muzero_jax.search.node import Node, Root
 from muzero_jax.search.noise import LOWEST
@@ -106,7 +106,8 @@ def _step(viewer: Viewer, rule: Rule, form: Form, sparing: bool, edge: Edge) -> 
     cases = _cases(full_width, sparing) if form == "serial" else [(full_width, None)]
     tried = read(tree.nodes, row, edge.child).num_children
     case = sum((tried > most for most, _ in cases[:-1]), (tried > 0).astype(jnp.int32))
-    return lax.switch(case, [first_child, *(functools.partial(choose, *c) for c in cases)])
+    branches = [sealed(functools.partial(choose, *c), form) for c in cases]
+    return lax.switch(case, [first_child, *branches])
 
 
 def _cases(full_width: int, sparing: bool) -> list[tuple[int, int | None]]:

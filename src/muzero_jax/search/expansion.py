@@ -7,6 +7,7 @@ from jax import Array, lax
 
 from muzero_jax.search.descent import Edge
 from muzero_jax.search.extremes import highest, in_one_pass, lowest, total
+from muzero_jax.search.forms import Form, sealed
 from muzero_jax.search.noise import LOWEST
 from muzero_jax.search.table import NO_NODE, put, read, take, write
 from muzero_jax.search.tree import CompactTree
@@ -24,7 +25,7 @@ class Opening(NamedTuple):
     rest_prior: Array
 
 
-def open_edge(tree: CompactTree, row: Array, edge: Edge, compact: bool) -> Opening:
+def open_edge(tree: CompactTree, row: Array, edge: Edge, compact: bool, form: Form) -> Opening:
     """Finds one tree's action: the root's candidate, the child's own, or the next by prior."""
     zero = jnp.zeros_like(edge.score)
     action = read(tree.nodes, row, edge.child).action if compact else edge.slot
@@ -35,7 +36,7 @@ def open_edge(tree: CompactTree, row: Array, edge: Edge, compact: bool) -> Openi
     return lax.cond(
         (edge.parent == 0) | (edge.child > 0),
         lambda: known,
-        lambda: _next_by_prior(tree, row, edge),
+        sealed(lambda: _next_by_prior(tree, row, edge), form),
     )
 
 

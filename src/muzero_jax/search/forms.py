@@ -32,7 +32,7 @@ _KERNEL_PRIMITIVES = frozenset(
     random_wrap reduce reduce_and reduce_max reduce_min reduce_or reduce_prod reduce_sum rem
     reshape rev round rsqrt scan select_n shift_left shift_right_arithmetic shift_right_logical
     sign sin slice split sqrt square squeeze stack stop_gradient sub tanh transpose unstack while
-    xor
+    xla_metadata_value xor
     """.split()  # noqa: SIM905
 )
 # XLA hands plain reductions of 4,096 numbers or more to a library, which a kernel cannot call.
@@ -51,24 +51,36 @@ def update_trees(update: Callable[[T, Array], T], state: T, batch: Array, form: 
     if traced is None or not _fits_a_kernel(traced.jaxpr):
         return update(state, rows)
 
-    @jax.jit
     def kernel(inputs: list[Array], leaves: list[Array]) -> list[Array]:
         def step(row: Array, leaves: list[Array]) -> list[Array]:
             return jax.core.eval_jaxpr(traced.jaxpr, inputs, *leaves, row)
 
         count = len(batch) + _zero_from(inputs + leaves)
-        return lax.fori_loop(jnp.zeros_like(count), count, step, leaves)
+        return lax.fori_loop(jnp.zeros_like(count), count, sealed(step), leaves)
 
     # Batching would put scatters into the kernel, so under `vmap` it is called in a loop.
     @sequential_vmap
     def call(inputs: list[Array], leaves: list[Array]) -> list[Array]:
         # The barriers stop XLA from moving a constant inside, which would leave its input unused.
-        outputs = kernel(*jax.tree.map(lax.optimization_barrier, (inputs, leaves)))
-        # The attribute with which XLA marks the small loops that it compiles whole.
-        return set_xla_metadata(outputs, xla_cpu_small_call="true", inlineable="false")
+        return sealed(kernel)(*jax.tree.map(lax.optimization_barrier, (inputs, leaves)))
 
     leaves, structure = jax.tree.flatten(state)
     return jax.tree.unflatten(structure, call(list(traced.consts), leaves))
+
+
+def sealed(function: Callable[..., T], form: Form = "serial") -> Callable[..., T]:
+    """In the serial form, has XLA compile `function` as one piece.
+
+    Given several cores, JAX 0.12 takes a kernel apart again, at 30 times the cost, if a loop or
+    branch in it has two independent operations on large arrays. A sealed one has one operation.
+    """
+
+    def call(*arguments: Any) -> T:
+        # The attribute with which XLA marks the small loops that it compiles whole.
+        outputs = jax.jit(function)(*arguments)
+        return set_xla_metadata(outputs, xla_cpu_small_call="true", inlineable="false")
+
+    return call if form == "serial" else function
 
 
 def _zero_from(arrays: list[Array]) -> Array:

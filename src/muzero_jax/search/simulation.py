@@ -91,6 +91,8 @@ class Simulations:
     def _find(
         self, tree: CompactTree, rows: Array, simulation: Array, many_leaves: bool
     ) -> tuple[Edge, Opening]:
+        form: Form = "batched" if rows.ndim else "serial"
+
         def find(row: Array) -> tuple[Edge, Opening]:
             def key_at(depth: Array) -> Array:
                 key = jax.random.fold_in(self.key, simulation)
@@ -105,13 +107,13 @@ class Simulations:
                 root_rule=self.root_rule,
                 interior_rule=self.interior_rule,
                 max_depth=self.max_depth,
-                form="batched" if rows.ndim else "serial",
+                form=form,
             )
             if many_leaves and not isinstance(self.root_rule, SequentialHalving):
                 # A leaf that already awaits the model must not gain visits for that.
                 collides = (edge.child > 0) & (read(tree.nodes, row, edge.child).visits == 0)
                 edge = edge._replace(score=jnp.where(collides, -jnp.inf, edge.score))
-            return edge, open_edge(tree, row, edge, is_compact(self.interior_rule))
+            return edge, open_edge(tree, row, edge, is_compact(self.interior_rule), form)
 
         # The barrier ends the reads before `claim` writes, or XLA would copy the tree for them.
         return lax.optimization_barrier(jax.vmap(find)(rows) if rows.ndim else find(rows))
