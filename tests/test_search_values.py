@@ -1,7 +1,10 @@
 """Exact values, mostly for faults that other implementations have shipped."""
 
 import functools
+import os
 import re
+import subprocess
+import sys
 
 import jax
 import jax.numpy as jnp
@@ -238,4 +241,25 @@ def test_the_tree_is_walked_in_kernels_and_never_copied(recipe, batch):
     text = compiled.as_text()
     assert re.search(r"jit_kernel.* call\(.*xla_cpu_small_call", text)
     in_loops = text[: text.index("\nENTRY")]
-    assert not re.findall(rf"\[{batch},33,\d+\]\S* copy\(", in_loops)
+    tree = jax.eval_shape(lambda: recipe(params, KEY, root, model, 32).search_tree)
+    for array in (tree.nodes, tree.slots, tree.logits, tree.embeddings):
+        assert not re.findall(rf"\[{','.join(map(str, array.shape))}\]\S* copy\(", in_loops)
+
+
+def test_large_trees_keep_their_kernels_on_several_cores():
+    # XLA decides this after the compiled program's text is fixed, and says so only in its log.
+    script = """
+import jax
+from muzero_jax import search
+from muzero_jax.bench.workloads import toy_model
+params, root, model = toy_model(1024, 18)
+key = jax.random.key(0)
+for recipe in (search.gumbel_search(), search.muzero_search().replace(leaves=2)):
+    jax.jit(lambda root: recipe(params, key, root, model, 32).action).lower(root).compile()
+"""
+    logging = {"TF_CPP_VMODULE": "thunk_emitter=3", "TF_CPP_MIN_LOG_LEVEL": "0"}
+    done = subprocess.run(
+        [sys.executable, "-c", script], env=os.environ | logging, capture_output=True, text=True
+    )
+    assert done.returncode == 0, done.stderr
+    assert not re.findall(r"jit_kernel\S* as a call thunk.*", done.stderr)

@@ -59,7 +59,7 @@ class Pool:
             self._pool = envpool.make_gymnasium(
                 self.name, num_envs=self.size, num_threads=1, seed=seed
             )
-        return np.asarray(self._pool.reset()[0], np.float32)
+            return np.asarray(self._pool.reset()[0], np.float32)
 
     def _step(self, action: Array) -> np.ndarray:
         # envpool does not check actions. A failed search's -1 is reported through its NaN policy.

@@ -6,8 +6,8 @@ from typing import Any
 import jax.numpy as jnp
 from jax import Array, lax
 
-from muzero_jax.search.forms import sealed
-from muzero_jax.search.table import NO_NODE, Record, put, read, take, write
+from muzero_jax.search.forms import form_of, sealed
+from muzero_jax.search.table import NO_NODE, STANDING, Record, put, put_column, read, take, write
 from muzero_jax.search.tree import CompactTree
 
 Backup = Callable[[Array, Array, Array], tuple[Array, Array]]
@@ -61,7 +61,7 @@ def back_up(
         low,
         high,
     )
-    nodes, *_, low, high = lax.while_loop(_climbing, sealed(climb, "batched" if row.ndim else "serial"), start)
+    nodes, *_, low, high = lax.while_loop(_climbing, sealed(climb, form_of(row)), start)
     return tree.replace(
         nodes=nodes, q_bounds=put(tree.q_bounds, (row,), jnp.stack([low, high], axis=-1))
     )
@@ -78,7 +78,15 @@ def mark_pending(tree: CompactTree, row: Array, leaf: Array) -> CompactTree:
         nodes = write(nodes, row, node, pending=pending)
         return arrive(nodes, read(nodes, row, jnp.maximum(node, 0)).parent)
 
-    return tree.replace(nodes=lax.while_loop(_climbing, climb, arrive(tree.nodes, leaf))[0])
+    nodes, *_ = lax.while_loop(_climbing, sealed(climb, form_of(row)), arrive(tree.nodes, leaf))
+    return tree.replace(nodes=nodes)
+
+
+def report(tree: CompactTree, row: Array, slot: Array) -> CompactTree:
+    """Brings the root's copy of one child's statistics up to date."""
+    child = take(tree.candidates.child, row, slot)
+    words = jnp.where(child[..., None] > 0, take(tree.nodes, row, child)[..., STANDING], 0)
+    return tree.with_parts({"standing": put_column(tree.candidates.standing, row, slot, words)})
 
 
 def _climbing(carry: tuple[Any, ...]) -> Array:

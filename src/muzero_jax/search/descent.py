@@ -8,10 +8,8 @@ from jax import Array, lax
 
 from muzero_jax.search.extremes import argmax
 from muzero_jax.search.forms import Form, sealed
-from muzero_jax.search.halving import SequentialHalving
-from muzero_jax.search.node import Node, Root
-from muzero_jax.search.noise import LOWEST
 from muzero_jax.search.rules import Rule, is_compact
+from muzero_jax.search.selection import best_child
 from muzero_jax.search.table import TERMINAL, read, take
 from muzero_jax.search.views import Viewer
 
@@ -44,22 +42,22 @@ class Stride(NamedTuple):
 
 def descend(
     viewer: Viewer,
-    root: Root,
-    root_children: Array,
+    slot: Array,
+    score: Array,
     *,
-    root_rule: Rule,
-    interior_rule: Rule,
+    rule: Rule,
     max_depth: int | Array | None,
     form: Form,
+    shallow: bool,
 ) -> Edge:
+    """Goes on from the root's `slot`. In `shallow` trees few special cases repay compiling."""
+
     def can_go_on(edge: Edge) -> Array:
         child = read(viewer.tree.nodes, viewer.row, edge.child)
         is_open = (edge.child > 0) & (child.visits > 0) & (child.num_children != TERMINAL)
         return is_open if max_depth is None else is_open & (edge.depth < max_depth)
 
-    # Halving keeps trees shallow, so there fewer special cases repay their compile time.
-    halving = isinstance(root_rule, SequentialHalving)
-    step = functools.partial(_step, viewer, interior_rule, form, halving)
+    step = functools.partial(_step, viewer, rule, form, shallow)
 
     def follow_guesses(edge: Edge) -> Edge:
         # Going on from the guess, and only checking it in the loop's condition, lets a processor
@@ -73,9 +71,7 @@ def descend(
             Stride(edge, edge.child, edge.child > 0),
         ).edge
 
-    # Halving spreads a wave over the root's children itself, and must rank them on real values.
-    slot, score = _best(root_rule, root, viewer.many_leaves and not halving)
-    child, zero = take(root_children, slot), jnp.zeros_like(slot)
+    child, zero = take(viewer.tree.candidates.child, viewer.row, slot), jnp.zeros_like(slot)
     go_on = follow_guesses if form == "serial" else lambda edge: step(edge).edge
     return lax.while_loop(can_go_on, go_on, Edge(slot, child, zero, slot, child, zero + 1, score))
 
@@ -91,7 +87,7 @@ def _step(viewer: Viewer, rule: Rule, form: Form, sparing: bool, edge: Edge) -> 
             node = viewer.compact(edge.child, edge.depth, children, exact)
         else:
             node = viewer.every_action(edge.child, edge.depth, children)
-        slot, score = _best(rule, node, viewer.many_leaves)
+        slot, score = best_child(rule, node, viewer.many_leaves)
         chosen = edge.below(slot, take(children, slot))
         chosen = chosen._replace(score=jnp.where(score == jnp.inf, score, edge.score))
         usual = argmax(node.visits.astype(jnp.float32))[0] if most <= _FEW else slot
@@ -113,25 +109,9 @@ def _step(viewer: Viewer, rule: Rule, form: Form, sparing: bool, edge: Edge) -> 
 def _cases(full_width: int, sparing: bool) -> list[tuple[int, int | None]]:
     """The rule is compiled for each of these: (the most children, their count if it is exact)."""
     cases: list[tuple[int, int | None]] = []
-    if not sparing or full_width <= 3:
+    sparing &= full_width > 2 * _FEW
+    if not sparing:
         cases += [(count, count) for count in _EXACT_COUNTS if count <= full_width]
-    if full_width > (3 if sparing else 2 * _FEW):
+    if full_width > 2 * _FEW:
         cases.append((2 if sparing and full_width < 4 * _FEW else _FEW, None))
     return cases if cases[-1][0] == full_width else [*cases, (full_width, None)]
-
-
-def _best(rule: Rule, node: Node, virtual_loss: bool) -> tuple[Array, Array]:
-    scores = jnp.asarray(rule(node.with_virtual_loss() if virtual_loss else node), jnp.float32)
-    if scores.shape != node.visits.shape:
-        raise ValueError(
-            f"a rule must give one score per child, shape {node.visits.shape}, not {scores.shape}"
-        )
-    if virtual_loss:
-        # A leaf that is already waiting for the model has nothing more to tell.
-        scores = jnp.where((node.visits == 0) & (node.pending > 0), -1e30 * node.pending, scores)
-    # Only halving may pass, with every score at -inf; otherwise some legal child must win.
-    floor = -jnp.inf if isinstance(rule, SequentialHalving) else LOWEST
-    # NaN alone becomes +inf, so that it wins and the winning score gives it away.
-    scores = jnp.where(scores < floor, floor, jnp.where(scores > -LOWEST, -LOWEST, scores))
-    scores = jnp.where(node.legal, jnp.where(jnp.isnan(scores), jnp.inf, scores), -jnp.inf)
-    return argmax(scores, node.lots if isinstance(node, Root) else None)

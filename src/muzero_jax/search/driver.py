@@ -16,11 +16,11 @@ from muzero_jax.search.backup import Backup, mean_backup
 from muzero_jax.search.choices import ByVisits, Choice
 from muzero_jax.search.forms import Form, default_form
 from muzero_jax.search.halving import SequentialHalving
-from muzero_jax.search.noise import RootNoise, mask_logits, no_noise
+from muzero_jax.search.noise import RootNoise, gumbel_noise, mask_logits, no_noise
 from muzero_jax.search.planting import check_root, list_candidates, plant
 from muzero_jax.search.rules import Rule, is_compact
 from muzero_jax.search.simulation import Simulations
-from muzero_jax.search.tree import Candidates, CompactTree, Layout, by_action, root_children
+from muzero_jax.search.tree import Candidates, CompactTree, Layout, by_action
 from muzero_jax.search.views import Viewer
 
 
@@ -128,9 +128,9 @@ class Search:
             tree.root_logits,
             tree.root_invalid_actions,
             tree.root_noise,
-            spread(tree, listed.child),
-            tree.num_actions,
-        )
+            None,
+            None,
+        )._replace(standing=spread(tree, listed.standing))
         if listed.earlier_visits is not None:
             every = every._replace(earlier_visits=spread(tree, listed.earlier_visits))
 
@@ -188,7 +188,8 @@ class Search:
         root = lax.stop_gradient(jax.tree.map(jnp.asarray, root))
         logits, noise = self.noise(key, root.prior_logits, ~invalid)
         root = root.replace(prior_logits=mask_logits(logits, ~invalid))
-        return plant(key, root, invalid, noise, layout, children)
+        can_tie = not (isinstance(self.noise, gumbel_noise) and self.noise.is_continuous)
+        return plant(key, root, invalid, noise, layout, children, can_tie)
 
     def _grow(
         self,
@@ -238,8 +239,7 @@ class Search:
 
 
 def _counting_from_now(tree: CompactTree) -> CompactTree:
-    visits, _ = jax.vmap(root_children)(tree)
-    return tree.replace(candidates=tree.candidates._replace(earlier_visits=visits))
+    return tree.with_parts({"earlier_visits": tree.candidates.records.visits})
 
 
 def flagged(action: Array, weights: Array, finite: Array) -> tuple[Array, Array]:

@@ -11,7 +11,7 @@ import numpy as np
 from jax import Array, lax
 
 # From this length on floats are compared as integers, which LLVM can vectorise.
-_LONG = 16
+_LONG = 24
 _INT = np.iinfo(np.int32)
 
 

@@ -6,7 +6,7 @@ all trees one level at a time, which suits an accelerator.
 """
 
 from collections.abc import Callable
-from typing import Any, Literal, TypeVar
+from typing import Any, Generic, Literal, TypeVar
 
 import jax
 import jax.numpy as jnp
@@ -44,28 +44,42 @@ def default_form() -> Form:
     return "serial" if compiled_for_cpu else "batched"
 
 
+def form_of(row: Array) -> Form:
+    return "batched" if row.ndim else "serial"
+
+
 def update_trees(update: Callable[[T, Array], T], state: T, batch: Array, form: Form) -> T:
     """Applies `update(state, row)`, where `row` is one index into `batch` or all of them."""
     rows = row_indices(batch)
-    traced = jax.make_jaxpr(update)(state, rows[0]) if form == "serial" else None
-    if traced is None or not _fits_a_kernel(traced.jaxpr):
-        return update(state, rows)
+    if form == "serial" and (kernel := Kernel(update, state, rows[0])).fits:
+        return kernel.repeat(len(batch))
+    return update(state, rows)
 
-    def kernel(inputs: list[Array], leaves: list[Array]) -> list[Array]:
-        def step(row: Array, leaves: list[Array]) -> list[Array]:
-            return jax.core.eval_jaxpr(traced.jaxpr, inputs, *leaves, row)
 
-        count = len(batch) + _zero_from(inputs + leaves)
-        return lax.fori_loop(jnp.zeros_like(count), count, sealed(step), leaves)
+class Kernel(Generic[T]):
+    """`step(state, index)`, to be repeated inside one compiled function on a CPU."""
 
-    # Batching would put scatters into the kernel, so under `vmap` it is called in a loop.
-    @sequential_vmap
-    def call(inputs: list[Array], leaves: list[Array]) -> list[Array]:
-        # The barriers stop XLA from moving a constant inside, which would leave its input unused.
-        return sealed(kernel)(*jax.tree.map(lax.optimization_barrier, (inputs, leaves)))
+    def __init__(self, step: Callable[[T, Array], T], state: T, index: Array) -> None:
+        self._state, self._traced = state, jax.make_jaxpr(step)(state, index)
+        self.fits = _fits_a_kernel(self._traced.jaxpr)
 
-    leaves, structure = jax.tree.flatten(state)
-    return jax.tree.unflatten(structure, call(list(traced.consts), leaves))
+    def repeat(self, count: int | Array) -> T:
+        def kernel(count: Array, inputs: list[Array], leaves: list[Array]) -> list[Array]:
+            def step(index: Array, leaves: list[Array]) -> list[Array]:
+                return jax.core.eval_jaxpr(self._traced.jaxpr, inputs, *leaves, index)
+
+            count += _zero_from(inputs + leaves)
+            return lax.fori_loop(jnp.zeros_like(count), count, sealed(step), leaves)
+
+        # Batching would put scatters into the kernel, so under `vmap` it is called in a loop.
+        @sequential_vmap
+        def call(*arguments: Any) -> list[Array]:
+            # Barriers stop XLA from moving a constant inside, which would leave its input unused.
+            return sealed(kernel)(*jax.tree.map(lax.optimization_barrier, arguments))
+
+        leaves, structure = jax.tree.flatten(self._state)
+        outputs = call(jnp.int32(count), list(self._traced.consts), leaves)
+        return jax.tree.unflatten(structure, outputs)
 
 
 def sealed(function: Callable[..., T], form: Form = "serial") -> Callable[..., T]:

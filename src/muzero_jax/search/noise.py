@@ -1,5 +1,6 @@
 """Exploration at the root: from `[B, A]` logits to new logits, and Gumbel noise if any."""
 
+import dataclasses
 from collections.abc import Callable
 
 import chex
@@ -25,12 +26,20 @@ def no_noise(key: Array, logits: Array, legal: Array) -> tuple[Array, None]:
     return logits, None
 
 
-def gumbel_noise(scale: chex.Numeric = 1.0) -> RootNoise:
-    def perturb(key: Array, logits: Array, legal: Array) -> tuple[Array, Array]:
-        dtype = jnp.promote_types(logits.dtype, jnp.float32)
-        return logits, (scale * jax.random.gumbel(key, logits.shape, dtype)).astype(jnp.float32)
+@dataclasses.dataclass(frozen=True)
+class gumbel_noise:
+    scale: chex.Numeric = 1.0
 
-    return perturb
+    def __call__(self, key: Array, logits: Array, legal: Array) -> tuple[Array, Array]:
+        dtype = jnp.promote_types(logits.dtype, jnp.float32)
+        # The same numbers as in two dimensions, where LLVM takes long to unroll each row.
+        flat = lax.optimization_barrier(jax.random.gumbel(key, (logits.size,), dtype))
+        return logits, (self.scale * flat.reshape(logits.shape)).astype(jnp.float32)
+
+    @property
+    def is_continuous(self) -> bool:
+        """Whether it is known, while tracing, to leave no ties."""
+        return isinstance(self.scale, float | int) and self.scale != 0
 
 
 def dirichlet_noise(fraction: chex.Numeric = 0.25, alpha: chex.Numeric = 0.3) -> RootNoise:

@@ -43,6 +43,7 @@ def plant(
     noise: Array | None,
     layout: Layout,
     children: Array | None = None,
+    can_tie: bool = True,
 ) -> CompactTree:
     """A tree of just the root, whose logits are masked. It will get the `[B, A]` `children`."""
     logits, value = root.prior_logits, root.value.astype(jnp.float32)
@@ -65,6 +66,9 @@ def plant(
     zero = jnp.zeros_like(value)
     # Slots can be the largest array after the logits.
     slot_type = jnp.int16 if num_nodes < 2**15 else jnp.int32
+    best = None
+    if layout.candidates < logits.shape[-1]:
+        best = _best_actions(key, logits, invalid, noise, children, layout.candidates, can_tie)
     return CompactTree(
         nodes=jnp.where(is_root, first_node(record), 0),
         slots=jnp.zeros_like(value, slot_type, (batch_size, num_nodes, layout.slots)),
@@ -72,7 +76,7 @@ def plant(
             jnp.pad(logits, ((0, 0), (0, layout.outcomes)), constant_values=-jnp.inf)
         ),
         embeddings=jax.tree.map(first_node, root.embedding),
-        candidates=list_candidates(key, logits, invalid, noise, children, layout.candidates),
+        candidates=list_candidates(key, logits, invalid, noise, children, best),
         root_invalid_actions=invalid,
         root_logits=logits,
         root_value=value,
@@ -90,20 +94,16 @@ def list_candidates(
     invalid: Array,
     noise: Array | None,
     children: Array | None,
-    count: int,
+    best: Array | None,
 ) -> Candidates:
-    """Each root's best `count` actions and an entry for the others, or all of them in order."""
+    """Each root's `best` actions and an entry for the others, or all of them in order."""
     # `mask_logits` has put the highest at 0. As in mctx, a root with none legal tries action 0.
     mass = jnp.sum(jnp.exp(logits), axis=-1, keepdims=True)
     stuck = mass == 0
-    has_rest = count < logits.shape[-1]
+    has_rest = best is not None
     action = jnp.zeros_like(invalid, jnp.int32) + lax.broadcasted_iota(jnp.int32, logits.shape, 1)
-    if has_rest:
-        action = jnp.pad(
-            _best_actions(key, logits, invalid, noise, children, count),
-            ((0, 0), (0, 1)),
-            constant_values=NO_NODE,
-        )
+    if best is not None:
+        action = jnp.pad(best, ((0, 0), (0, 1)), constant_values=NO_NODE)
 
     row_starts = lax.broadcasted_iota(jnp.int32, action.shape, 0) * logits.shape[-1]
 
@@ -128,6 +128,7 @@ def list_candidates(
         lots=draw_lots(key, action.shape, stream=1),
         legal=~listed(invalid, jnp.bool_(True)) | (stuck & (action == 0)),
         child=listed(children, jnp.int32(0)),
+        standing=jnp.zeros_like(action, shape=(len(action), 3, action.shape[1])),
         earlier_visits=None,
     )
 
@@ -139,11 +140,15 @@ def _best_actions(
     noise: Array | None,
     children: Array | None,
     count: int,
+    can_tie: bool,
 ) -> Array:
     merit = jnp.maximum(logits if noise is None else logits + noise, LOWEST)
     merit = jnp.where(invalid, -jnp.inf, merit)
     merit = merit if children is None else jnp.where(children > 0, jnp.inf, merit)
-    cut = jnp.min(lax.top_k(merit, count)[0], axis=-1, keepdims=True)
+    top, actions = lax.top_k(merit, count)
+    if not can_tie:
+        return actions
+    cut = jnp.min(top, axis=-1, keepdims=True)
     # Lots decide who gets in among the legal actions that tie at the cut.
     lots = jnp.where(invalid, 0, draw_lots(key, logits.shape)).astype(jnp.float32)
     return lax.top_k(jnp.where(merit > cut, jnp.inf, jnp.where(merit == cut, lots, -1)), count)[1]

@@ -4,8 +4,8 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from muzero_jax.search.table import NO_NODE, Record, write
-from muzero_jax.search.tree import CompactTree, root_children
+from muzero_jax.search.table import NO_NODE, STANDING, Record, write
+from muzero_jax.search.tree import CompactTree
 
 
 def subtree(tree: CompactTree, moves: Array, legal: Array) -> tuple[CompactTree, Array]:
@@ -67,7 +67,9 @@ def graft(fresh: CompactTree, kept: CompactTree) -> CompactTree:
         nodes=nodes, slots=slots, logits=logits, embeddings=embeddings,
         q_bounds=kept.q_bounds, size=kept.size, finite=fresh.finite & kept.finite,
     )  # fmt: skip
-    visits, q = root_children(tree)
+    child = tree.candidates.child
+    tree = tree.with_parts({"standing": jnp.where(child > 0, nodes[child, STANDING].T, 0)})
+    visits, q = tree.candidates.records.visits, tree.candidates.records.q
     total = 1 + jnp.sum(visits, dtype=jnp.int32)
     value = (tree.root_value + jnp.sum(visits * q)) / total
     zero = jnp.zeros_like(total)

@@ -1,6 +1,7 @@
 """One model call's worth of simulations: descend and claim, evaluate, back up."""
 
 import dataclasses
+import functools
 from collections.abc import Callable
 from typing import Any, TypeVar
 
@@ -8,15 +9,16 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from muzero_jax.search.backup import Backup, back_up, mark_pending
+from muzero_jax.search.backup import Backup, back_up, mark_pending, report
 from muzero_jax.search.descent import Edge, descend
 from muzero_jax.search.evaluation import ModelCall, evaluate
 from muzero_jax.search.expansion import Opening, claim, open_edge
-from muzero_jax.search.forms import Form, update_trees
+from muzero_jax.search.forms import Form, form_of, sealed, update_trees
 from muzero_jax.search.halving import SequentialHalving
 from muzero_jax.search.rules import Rule, is_compact
+from muzero_jax.search.selection import best_child, choose_abreast
 from muzero_jax.search.table import NO_NODE, Record, put, read, take, take_row
-from muzero_jax.search.tree import CompactTree
+from muzero_jax.search.tree import Candidates, CompactTree
 from muzero_jax.search.views import Viewer
 
 T = TypeVar("T")
@@ -38,78 +40,106 @@ class Simulations:
     def run(self, tree: CompactTree, done: Array, lanes: int, model: ModelCall) -> CompactTree:
         """Runs the `lanes` simulations after the first `done`, in every tree."""
         tree, picks = self._select(tree, done, lanes)
-        leaf, parent, action, sound = jnp.unstack(picks, axis=-1)
+        leaf, parent, action, sound, _ = jnp.unstack(picks, axis=-1)
         tree, answers = evaluate(tree, leaf, parent, action, model)
         tree = tree.replace(
             size=tree.size + jnp.sum(leaf != NO_NODE, axis=-1, dtype=jnp.int32),
             finite=tree.finite & jnp.all(sound > 0, axis=-1),
         )
 
-        def finish(state: tuple[Array, Array], row: Array) -> tuple[Array, Array]:
-            def one(lane: Array, state: tuple[Array, Array]) -> tuple[Array, Array]:
+        written = ("nodes", "standing", "q_bounds")
+
+        def finish(parts: dict[str, Array], row: Array) -> dict[str, Array]:
+            def one(lane: Array, parts: dict[str, Array]) -> dict[str, Array]:
                 answer = Record(take(answers, row, lane), "reward")
-                now = tree.replace(nodes=state[0], q_bounds=state[1])
-                now = back_up(
-                    now, row, take(picks, row, lane)[..., 0], answer, self.backup, lanes > 1
-                )
-                return now.nodes, now.q_bounds
+                leaf, *_, root_slot = jnp.unstack(take(picks, row, lane), axis=-1)
+                now = back_up(tree.with_parts(parts), row, leaf, answer, self.backup, lanes > 1)
+                return report(now, row, root_slot).parts(written)
 
-            return _repeat(lanes, one, state)
+            return _repeat(lanes, one, parts, form_of(row))
 
-        nodes, q_bounds = update_trees(finish, (tree.nodes, tree.q_bounds), tree.size, self.form)
-        return tree.replace(nodes=nodes, q_bounds=q_bounds)
+        return tree.with_parts(update_trees(finish, tree.parts(written), tree.size, self.form))
 
     def _select(self, tree: CompactTree, done: Array, lanes: int) -> tuple[CompactTree, Array]:
-        """Claims each lane's leaf. Picks are `[B, lanes, 4]`: leaf, parent, action, all finite."""
+        """Claims each lane's leaf. Picks are `[B, lanes, 5]`.
 
-        def links(tree: CompactTree) -> tuple[Array, Array, Array]:
-            return tree.nodes, tree.slots, tree.candidates.child
+        They hold the leaf, its parent, its action, whether all was finite, and the root's slot.
+        """
 
-        def relinked(nodes: Array, slots: Array, child: Array) -> CompactTree:
-            candidates = tree.candidates._replace(child=child)
-            return tree.replace(nodes=nodes, slots=slots, candidates=candidates)
+        written = ("nodes", "slots", "child") + (("standing",) if lanes > 1 else ())
+        at_roots = None
+        if lanes == 1 and self.form == "serial":
+            choose = functools.partial(self._choose_at_root, tree, done, False)
+            at_roots = choose_abreast(choose, tree.candidates)
 
         def select(state: Any, row: Array) -> Any:
             def one(lane: Array, carry: Any) -> Any:
                 (linked, picks), size = carry
-                now = relinked(*linked)
-                edge, opening = self._find(now, row, done + lane, lanes > 1)
+                now = tree.with_parts(linked)
+                edge, opening = self._find(now, row, at_roots, done + lane, lanes > 1)
                 runs = (size < take(self.final_size, row)) & (edge.score != -jnp.inf)
                 leaf = jnp.where(runs, jnp.where(edge.child > 0, edge.child, size), NO_NODE)
                 now = claim(now, row, edge, opening, leaf)
-                now = mark_pending(now, row, leaf) if lanes > 1 else now
+                if lanes > 1:
+                    now = report(mark_pending(now, row, leaf), row, edge.root_slot)
                 sound = (edge.score < jnp.inf) & ~jnp.isnan(opening.logit)
-                pick = jnp.stack([leaf, edge.parent, opening.action, sound], axis=-1)
-                return (links(now), put(picks, (row, lane), pick)), size + runs
+                pick = jnp.stack(
+                    [leaf, edge.parent, opening.action, sound, edge.root_slot], axis=-1
+                )
+                return (now.parts(written), put(picks, (row, lane), pick)), size + runs
 
-            return _repeat(lanes, one, (state, take(tree.size, row)))[0]
+            return _repeat(lanes, one, (state, take(tree.size, row)), form_of(row))[0]
 
-        picks = jnp.zeros_like(tree.size, shape=(len(tree.size), lanes, 4))
-        linked, picks = update_trees(select, (links(tree), picks), tree.size, self.form)
-        return relinked(*linked), picks
+        picks = jnp.zeros_like(tree.size, shape=(len(tree.size), lanes, 5))
+        linked, picks = update_trees(select, (tree.parts(written), picks), tree.size, self.form)
+        return tree.with_parts(linked), picks
+
+    def _viewer(
+        self, tree: CompactTree, simulation: Array, many_leaves: bool, row: Array
+    ) -> Viewer:
+        def key_at(depth: Array) -> Array:
+            key = jax.random.fold_in(self.key, simulation)
+            return jax.random.fold_in(jax.random.fold_in(key, row), depth)
+
+        return Viewer(tree, row, key_at, many_leaves)
+
+    def _choose_at_root(
+        self, tree: CompactTree, simulation: Array, many_leaves: bool, row: Array, own: Candidates
+    ) -> tuple[Array, Array]:
+        root = self._viewer(tree, simulation, many_leaves, row).root(own, simulation, self.budget)
+        # Halving spreads a wave over the root's children itself, and must rank them on real values.
+        return best_child(self.root_rule, root, many_leaves and not self._halving)
+
+    @property
+    def _halving(self) -> bool:
+        return isinstance(self.root_rule, SequentialHalving)
 
     def _find(
-        self, tree: CompactTree, rows: Array, simulation: Array, many_leaves: bool
+        self,
+        tree: CompactTree,
+        rows: Array,
+        at_roots: tuple[Array, Array] | None,
+        simulation: Array,
+        many_leaves: bool,
     ) -> tuple[Edge, Opening]:
-        form: Form = "batched" if rows.ndim else "serial"
+        form = form_of(rows)
 
         def find(row: Array) -> tuple[Edge, Opening]:
-            def key_at(depth: Array) -> Array:
-                key = jax.random.fold_in(self.key, simulation)
-                return jax.random.fold_in(jax.random.fold_in(key, row), depth)
-
-            viewer = Viewer(tree, row, key_at, many_leaves)
-            candidates = take_row(tree.candidates, row)
+            if at_roots is None:
+                own = take_row(tree.candidates, row)
+                slot, score = self._choose_at_root(tree, simulation, many_leaves, row, own)
+            else:
+                slot, score = take_row(at_roots, row)
             edge = descend(
-                viewer,
-                viewer.root(candidates, simulation, self.budget),
-                candidates.child,
-                root_rule=self.root_rule,
-                interior_rule=self.interior_rule,
+                self._viewer(tree, simulation, many_leaves, row),
+                slot,
+                score,
+                rule=self.interior_rule,
                 max_depth=self.max_depth,
                 form=form,
+                shallow=self._halving,
             )
-            if many_leaves and not isinstance(self.root_rule, SequentialHalving):
+            if many_leaves and not self._halving:
                 # A leaf that already awaits the model must not gain visits for that.
                 collides = (edge.child > 0) & (read(tree.nodes, row, edge.child).visits == 0)
                 edge = edge._replace(score=jnp.where(collides, -jnp.inf, edge.score))
@@ -119,8 +149,8 @@ class Simulations:
         return lax.optimization_barrier(jax.vmap(find)(rows) if rows.ndim else find(rows))
 
 
-def _repeat(count: int, step: Callable[[Array, T], T], state: T) -> T:
+def _repeat(count: int, step: Callable[[Array, T], T], state: T, form: Form) -> T:
     """`lax.fori_loop`, with no loop to compile for a single step."""
     if count == 1:
         return step(jnp.int32(0), state)
-    return lax.fori_loop(jnp.int32(0), jnp.int32(count), step, state)
+    return lax.fori_loop(jnp.int32(0), jnp.int32(count), sealed(step, form), state)

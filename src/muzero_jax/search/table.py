@@ -39,18 +39,19 @@ FIELDS = {
     "rest_prior": jnp.float32,
 }
 _COLUMN = {name: column for column, name in enumerate(FIELDS)}
+STANDING = slice(_COLUMN["pending"], _COLUMN["q"] + 1)  # what a rule sees of a child
 
 
 class Record:
     """Words `[..., W]`, from the field `first` on, read by name as `[...]` arrays."""
 
-    def __init__(self, words: Array, first: str = "value") -> None:
-        self._words, self._offset = words, _COLUMN[first]
+    def __init__(self, words: Array, first: str = "value", axis: int = -1) -> None:
+        self._words, self._offset, self._axis = words, _COLUMN[first], axis % words.ndim
 
     def __getattr__(self, name: str) -> Array:
         column = _COLUMN[name] - self._offset
-        assert 0 <= column < self._words.shape[-1], f"{name} was not read"
-        word = lax.index_in_dim(self._words, column, self._words.ndim - 1, keepdims=False)
+        assert 0 <= column < self._words.shape[self._axis], f"{name} was not read"
+        word = lax.index_in_dim(self._words, column, self._axis, keepdims=False)
         return lax.bitcast_convert_type(word, FIELDS[name])
 
 
@@ -123,4 +124,13 @@ def put(array: Array, index: tuple[Array, ...], values: Array) -> Array:
         return array.at[index].set(values, mode="drop", wrap_negative_indices=False)
     starts: list[Any] = [*index, *[np.int32(0)] * values.ndim]
     block = values.reshape((1,) * len(index) + values.shape)
+    return lax.dynamic_update_slice(array, block, starts, allow_negative_indices=False)
+
+
+def put_column(array: Array, row: Array, column: Array, values: Array) -> Array:
+    """`array[row, :, column] = values`."""
+    if row.ndim:
+        return array.at[row, :, column].set(values, mode="promise_in_bounds")
+    starts: list[Any] = [row, np.int32(0), column]
+    block = values[None, :, None]
     return lax.dynamic_update_slice(array, block, starts, allow_negative_indices=False)

@@ -23,7 +23,13 @@ class Candidates(NamedTuple):
     lots: Array
     legal: Array
     child: Array  # 0 until visited
+    standing: Array  # [B, 3, R] a copy of each child's words from `pending` to `q`, close together
     earlier_visits: Array | None  # from before the current call, in a tree that can be reused
+
+    @property
+    def records(self) -> Record:
+        """The children's `pending`, `visits` and `q`, which are 0 until visited."""
+        return Record(self.standing, "pending", axis=-2)
 
 
 class Layout(NamedTuple):
@@ -84,6 +90,15 @@ class CompactTree:
     def replace(self, **changes: Any) -> "CompactTree":
         return dataclasses.replace(self, **changes)
 
+    def parts(self, names: tuple[str, ...]) -> dict[str, Array]:
+        """Arrays of the tree or of its candidates, for a loop that changes only those."""
+        return {n: getattr(self.candidates if n in Candidates._fields else self, n) for n in names}
+
+    def with_parts(self, parts: dict[str, Array]) -> "CompactTree":
+        listed = {name: part for name, part in parts.items() if name in Candidates._fields}
+        own = {name: part for name, part in parts.items() if name not in listed}
+        return self.replace(candidates=self.candidates._replace(**listed), **own)
+
     def summary(self) -> Any:
         """The root's `visit_counts`, `visit_probs`, `value` and `qvalues`, as in mctx."""
         return self._per_tree(_summarise)
@@ -105,29 +120,24 @@ class CompactTree:
 
 
 def by_action(tree: CompactTree, values: Array) -> Array:
-    """Spreads one tree's `[R]` values of the candidates over `[A]`, with 0 elsewhere."""
-    if len(values) == tree.num_actions:  # then the candidates are all the actions, in order
+    """Spreads one tree's `[..., R]` values of the candidates over `[..., A]`, with 0 elsewhere."""
+    if values.shape[-1] == tree.num_actions:  # then the candidates are all the actions, in order
         return values
-    spread = jnp.zeros(tree.num_actions, values.dtype).at[tree.candidates.action]
-    return spread.set(values, mode="drop", wrap_negative_indices=False)
-
-
-def root_children(tree: CompactTree) -> tuple[Array, Array]:
-    """One tree's `[R]` visits and Q of the candidates."""
-    child = tree.candidates.child
-    records = Record(tree.nodes[child])
-    return jnp.where(child > 0, records.visits, 0), jnp.where(child > 0, records.q, 0)
+    spread = jnp.zeros((*values.shape[:-1], tree.num_actions), values.dtype)
+    return spread.at[..., tree.candidates.action].set(
+        values, mode="drop", wrap_negative_indices=False
+    )
 
 
 def _summarise(tree: CompactTree) -> Any:
-    visits, q = root_children(tree)
-    counts = by_action(tree, visits).astype(jnp.float32)
-    total = jnp.sum(visits).astype(jnp.float32)
+    children = tree.candidates._replace(standing=by_action(tree, tree.candidates.standing)).records
+    counts = children.visits.astype(jnp.float32)
+    total = jnp.sum(counts)
     return mctx._src.tree.SearchSummary(
         visit_counts=counts,
         visit_probs=jnp.where(total > 0, counts / jnp.maximum(total, 1), 1 / tree.num_actions),
         value=Record(tree.nodes[0]).value,
-        qvalues=by_action(tree, q),
+        qvalues=children.q,
     )
 
 

@@ -25,7 +25,7 @@ class Viewer(NamedTuple):
     def root(self, candidates: Candidates, simulation: Array, budget: int | Array) -> Root:
         zero = jnp.zeros_like(self.row)
         earlier = 0 if candidates.earlier_visits is None else candidates.earlier_visits
-        shared = self._shared(zero, zero, candidates.child > 0, self._read(candidates.child, "q"))
+        shared = self._shared(zero, zero, None, candidates.records)
         return Root(
             logits=candidates.logits,
             prior=candidates.prior,
@@ -80,15 +80,22 @@ class Viewer(NamedTuple):
         return read_span(self.tree.nodes, self.row, children, first, last, width)
 
     def _shared(
-        self, node: Array, depth: Array, has_node: Array, records: Record
+        self, node: Array, depth: Array, has_node: Array | None, records: Record
     ) -> dict[str, Any]:
+        """Without `has_node`, the records of unvisited children must be zeros."""
         own = read(self.tree.nodes, self.row, node)
         # Unless it can be waiting for the model, a node has a visit: saying so saves tests.
-        visits = records.visits if self.many_leaves else jnp.maximum(records.visits, 1)
+        sure = has_node is not None and not self.many_leaves
+        visits = jnp.maximum(records.visits, 1) if sure else records.visits
+        children = {
+            "visits": visits,
+            "q": records.q,
+            "pending": records.pending if self.many_leaves else jnp.zeros_like(visits),
+        }
+        if has_node is not None:
+            children = {name: jnp.where(has_node, x, 0) for name, x in children.items()}
         return {
-            "visits": jnp.where(has_node, visits, 0),
-            "q": jnp.where(has_node, records.q, 0),
-            "pending": jnp.where(has_node, records.pending if self.many_leaves else 0, 0),
+            **children,
             "value": own.value,
             "raw_value": own.raw_value,
             "total_visits": own.visits,
