@@ -59,7 +59,7 @@ _MUZERO_CONNECT4 = Config(
     ),
     self_play=SelfPlay(envs=256, steps=16, temperature=1.0),
     learning=Learning(batch_size=1024, updates=20, replay_steps=1024, learning_rate=8e-3),
-    schedule=600,
+    schedule=1000,
     eval_every=200,
 )
 
@@ -74,7 +74,7 @@ _ALPHAZERO_CONNECT4 = Config(
     ),
     self_play=SelfPlay(envs=256, steps=16),
     learning=Learning(batch_size=1024, updates=24, replay_steps=1024),
-    schedule=750,
+    schedule=1200,
     eval_every=250,
 )
 
