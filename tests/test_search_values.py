@@ -14,6 +14,7 @@ import pytest
 from toys import KEY, bandit, dense, random_model, root_of, run, summary
 
 from muzero_jax import search
+from muzero_jax.search.exponential import exp_below_zero
 
 PUCT = functools.partial(search.muzero_policy, dirichlet_fraction=0.0)
 
@@ -263,3 +264,12 @@ for recipe in (search.gumbel_search(), search.muzero_search().replace(leaves=2))
     )
     assert done.returncode == 0, done.stderr
     assert not re.findall(r"jit_kernel\S* as a call thunk.*", done.stderr)
+
+
+def test_the_kernels_exponential():
+    x = -np.geomspace(1e-6, 80, 4000, dtype=np.float32)
+    found, exact = jax.jit(exp_below_zero)(x), np.exp(x.astype(np.float64))
+    np.testing.assert_allclose(found, exact, rtol=0, atol=2e-7)
+    np.testing.assert_allclose(found, exact, rtol=1e-5)
+    edges = jnp.array([0, -100, -3e38, -jnp.inf, jnp.nan])
+    np.testing.assert_array_equal(jax.jit(exp_below_zero)(edges), [1, 0, 0, 0, np.nan])

@@ -37,8 +37,8 @@ def back_up(
         own = read(nodes, row, jnp.maximum(node, 0))
         parent = read(nodes, row, jnp.maximum(own.parent, 0))
         value, passed = backup(parent.value, parent.visits, own.reward + own.discount * passed)
-        low = jnp.where((node > 0) & (q < low), q, low)
-        high = jnp.where((node > 0) & (q > high), q, high)
+        q = jnp.where(node > 0, q, jnp.nan)  # the root has no edge, and NaN moves no bound
+        low, high = jnp.where(q < low, q, low), jnp.where(q > high, q, high)
         return nodes, own.parent, visited(parent, value), passed, low, high
 
     # A skipped simulation writes to the root, and must leave its value as it is.

@@ -3,6 +3,7 @@
 import functools
 from typing import NamedTuple
 
+import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
@@ -20,8 +21,6 @@ _FEW = 6
 
 
 class Edge(NamedTuple):
-    root_slot: Array
-    first_step: Array  # the node in that slot, or 0
     parent: Array
     slot: Array
     child: Array  # 0 if the edge is new
@@ -29,7 +28,7 @@ class Edge(NamedTuple):
     score: Array  # the root's winning score: -inf if it passes, +inf if any rule gave NaN
 
     def below(self, slot: Array, child: Array) -> "Edge":
-        return self._replace(parent=self.child, slot=slot, child=child, depth=self.depth + 1)
+        return Edge(self.child, slot, child, self.depth + 1, self.score)
 
 
 class Stride(NamedTuple):
@@ -42,20 +41,23 @@ class Stride(NamedTuple):
 
 def descend(
     viewer: Viewer,
-    slot: Array,
-    score: Array,
+    edge: Edge,
     *,
     rule: Rule,
     max_depth: int | Array | None,
     form: Form,
     shallow: bool,
 ) -> Edge:
-    """Goes on from the root's `slot`. In `shallow` trees few special cases repay compiling."""
+    """Goes on from an edge of the root. In `shallow` trees few special cases repay compiling."""
 
-    def can_go_on(edge: Edge) -> Array:
+    def may_enter(edge: Edge) -> Array:
+        return (edge.child > 0) & (True if max_depth is None else edge.depth < max_depth)
+
+    def needs_rule(edge: Edge) -> Array:
         child = read(viewer.tree.nodes, viewer.row, edge.child)
-        is_open = (edge.child > 0) & (child.visits > 0) & (child.num_children != TERMINAL)
-        return is_open if max_depth is None else is_open & (edge.depth < max_depth)
+        if is_compact(rule):
+            return may_enter(edge) & (child.num_children > 0)
+        return may_enter(edge) & (child.visits > 0) & (child.num_children != TERMINAL)
 
     step = functools.partial(_step, viewer, rule, form, shallow)
 
@@ -66,14 +68,23 @@ def descend(
             return stride.edge._replace(child=stride.guess)
 
         return lax.while_loop(
-            lambda stride: stride.guessed_right & can_go_on(guessed(stride)),
+            lambda stride: stride.guessed_right & needs_rule(guessed(stride)),
             lambda stride: step(guessed(stride)),
             Stride(edge, edge.child, edge.child > 0),
         ).edge
 
-    child, zero = take(viewer.tree.candidates.child, viewer.row, slot), jnp.zeros_like(slot)
     go_on = follow_guesses if form == "serial" else lambda edge: step(edge).edge
-    return lax.while_loop(can_go_on, go_on, Edge(slot, child, zero, slot, child, zero + 1, score))
+    edge = lax.while_loop(needs_rule, go_on, edge)
+    if not is_compact(rule):
+        return edge
+
+    # A node's first child is the one with the highest prior, whatever the rule.
+    def childless(edge: Edge) -> Array:
+        last = read(viewer.tree.nodes, viewer.row, edge.child)
+        return may_enter(edge) & (last.visits > 0) & (last.num_children == 0)
+
+    is_childless, zero = sealed(childless, form)(edge), jnp.zeros_like(edge.slot)
+    return jax.tree.map(functools.partial(lax.select, is_childless), edge.below(zero, zero), edge)
 
 
 def _step(viewer: Viewer, rule: Rule, form: Form, sparing: bool, edge: Edge) -> Stride:
@@ -81,29 +92,24 @@ def _step(viewer: Viewer, rule: Rule, form: Form, sparing: bool, edge: Edge) -> 
     tree, row = viewer.tree, viewer.row
     full_width = tree.slots.shape[-1]
 
-    def choose(most: int, exact: int | None) -> Stride:
+    def choose(most: int, exact: int | None) -> tuple[Array, ...]:
         children = take(tree.slots, row, edge.child)[: most + 2].astype(jnp.int32)
         if is_compact(rule):
             node = viewer.compact(edge.child, edge.depth, children, exact)
         else:
             node = viewer.every_action(edge.child, edge.depth, children)
         slot, score = best_child(rule, node, viewer.many_leaves)
-        chosen = edge.below(slot, take(children, slot))
-        chosen = chosen._replace(score=jnp.where(score == jnp.inf, score, edge.score))
-        usual = argmax(node.visits.astype(jnp.float32))[0] if most <= _FEW else slot
-        return Stride(chosen, take(children, usual), slot == usual)
+        likely = argmax(jnp.where(node.visits > 0, node.q, -jnp.inf))[0] if most <= _FEW else slot
+        return slot, take(children, slot), score, take(children, likely), slot == likely
 
-    def first_child() -> Stride:
-        none = jnp.zeros_like(edge.slot)
-        return Stride(edge.below(none, none), none, none > 0)
-
-    if not is_compact(rule):
-        return choose(full_width, None)
-    cases = _cases(full_width, sparing) if form == "serial" else [(full_width, None)]
+    specialise = form == "serial" and is_compact(rule)
+    cases = _cases(full_width, sparing) if specialise else [(full_width, None)]
     tried = read(tree.nodes, row, edge.child).num_children
-    case = sum((tried > most for most, _ in cases[:-1]), (tried > 0).astype(jnp.int32))
+    case = sum((tried > most for most, _ in cases[:-1]), jnp.int32(0))
     branches = [sealed(functools.partial(choose, *c), form) for c in cases]
-    return lax.switch(case, [first_child, *branches])
+    slot, child, score, guess, guessed_right = lax.switch(case, branches)
+    edge = edge._replace(score=jnp.where(score == jnp.inf, score, edge.score))
+    return Stride(edge.below(slot, child), guess, guessed_right)
 
 
 def _cases(full_width: int, sparing: bool) -> list[tuple[int, int | None]]:

@@ -6,6 +6,7 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from muzero_jax.search.descent import Edge
+from muzero_jax.search.exponential import exp_below_zero
 from muzero_jax.search.extremes import highest, in_one_pass, lowest, total
 from muzero_jax.search.forms import Form, sealed
 from muzero_jax.search.noise import LOWEST
@@ -29,7 +30,7 @@ def open_edge(tree: CompactTree, row: Array, edge: Edge, compact: bool, form: Fo
     """Finds one tree's action: the root's candidate, the child's own, or the next by prior."""
     zero = jnp.zeros_like(edge.score)
     action = read(tree.nodes, row, edge.child).action if compact else edge.slot
-    action = jnp.where(edge.parent == 0, take(tree.candidates.action, row, edge.root_slot), action)
+    action = jnp.where(edge.parent == 0, take(tree.candidates.action, row, edge.slot), action)
     known = Opening(jnp.maximum(action, 0), *[zero] * 6)
     if not compact:
         return known
@@ -42,11 +43,10 @@ def open_edge(tree: CompactTree, row: Array, edge: Edge, compact: bool, form: Fo
 
 def _next_by_prior(tree: CompactTree, row: Array, edge: Edge) -> Opening:
     logits = take(tree.logits, row, edge.parent)
-    parent = read(tree.nodes, row, edge.parent)
     last_child = take(tree.slots, row, edge.parent, jnp.maximum(edge.slot - 1, 0))
     last_action = read(tree.nodes, row, last_child.astype(jnp.int32)).action
     index = lax.iota(jnp.int32, len(logits))
-    is_first = parent.num_children == 0
+    is_first = edge.slot == 0
     last = take(logits, last_action)
     tried = ~is_first & ((logits > last) | ((logits == last) & (index <= last_action)))
     untried = jnp.where(tried, -jnp.inf, logits)
@@ -58,11 +58,12 @@ def _next_by_prior(tree: CompactTree, row: Array, edge: Edge) -> Opening:
     )
     runner_up = jnp.where(num_best > 1, best, below_best)
     # Masses are relative to the runner-up, so that they keep their precision however small.
-    masses = jnp.exp(untried - jnp.maximum(runner_up, LOWEST))
+    masses = exp_below_zero(untried - jnp.maximum(runner_up, LOWEST))
     (mass,) = in_one_pass(total(jnp.where(index == action, 0, masses)))
     gap = runner_up - jnp.maximum(best, LOWEST)
-    ratio, rest = jnp.exp(gap), jnp.maximum(mass - 1, 0)
+    ratio, rest = exp_below_zero(gap), jnp.maximum(mass - 1, 0)
     # A first child fixes the softmax's denominator. Later ones follow from the one before.
+    parent = read(tree.nodes, row, edge.parent)
     logit, prior = lax.cond(
         is_first,
         lambda: (-jnp.log(1 + ratio * mass), 1 / (1 + ratio * mass)),
@@ -79,8 +80,10 @@ def _next_by_prior(tree: CompactTree, row: Array, edge: Edge) -> Opening:
     )
 
 
-def claim(tree: CompactTree, row: Array, edge: Edge, opening: Opening, leaf: Array) -> CompactTree:
-    """Links `leaf` to its edge, if that is new. Takes one tree's index or all."""
+def claim(
+    tree: CompactTree, row: Array, first: Edge, edge: Edge, opening: Opening, leaf: Array
+) -> CompactTree:
+    """Links `leaf` to its `edge` if that is new, in one tree or all. The path began at `first`."""
     # The action is never negative. Testing it orders these writes after the reads that found it,
     # for which JAX 0.10 would otherwise copy the tree.
     is_new = (leaf > 0) & (edge.child == 0) & (opening.action >= 0)
@@ -105,8 +108,8 @@ def claim(tree: CompactTree, row: Array, edge: Edge, opening: Opening, leaf: Arr
         rest_logit=opening.rest_logit,
         rest_prior=opening.rest_prior,
     )
-    first_step = jnp.where(is_new & (parent == 0), leaf, edge.first_step)
-    children = put(tree.candidates.child, (row, edge.root_slot), first_step)
+    first_step = jnp.where(is_new & (parent == 0), leaf, first.child)
+    children = put(tree.candidates.child, (row, first.slot), first_step)
     return tree.replace(
         nodes=nodes,
         slots=put(tree.slots, (row, parent, edge.slot), leaf),

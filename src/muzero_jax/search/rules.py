@@ -5,8 +5,9 @@ from collections.abc import Callable
 
 import chex
 import jax.numpy as jnp
-from jax import Array
+from jax import Array, lax
 
+from muzero_jax.search.exponential import exp_below_zero
 from muzero_jax.search.extremes import highest, in_one_pass, total
 from muzero_jax.search.node import Node
 
@@ -53,7 +54,8 @@ def improved_policy(qtransform: QTransform) -> Rule:
 
     def score(node: Node) -> Array:
         logits = node.logits + qtransform(node)
-        weights = jnp.exp(logits - in_one_pass(highest(logits))[0])
+        weights = exp_below_zero(logits - in_one_pass(highest(logits))[0])
+        weights = lax.optimization_barrier(weights)  # or XLA works them out at each use
         # Probability less share of visits, both times the softmax's denominator.
         return weights - in_one_pass(total(weights))[0] * (node.visits / node.total_visits)
 

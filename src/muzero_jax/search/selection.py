@@ -32,8 +32,9 @@ def best_child(rule: Rule, node: Node, virtual_loss: bool) -> tuple[Array, Array
     # Only halving may pass, with every score at -inf; otherwise some legal child must win.
     floor = -jnp.inf if isinstance(rule, SequentialHalving) else LOWEST
     # NaN alone becomes +inf, so that it wins and the winning score gives it away.
-    scores = jnp.where(scores < floor, floor, jnp.where(scores > -LOWEST, -LOWEST, scores))
-    scores = jnp.where(node.legal, jnp.where(jnp.isnan(scores), jnp.inf, scores), -jnp.inf)
+    scores = jnp.where(scores > -LOWEST, -LOWEST, scores)
+    scores = jnp.where(scores < floor, floor, scores)
+    scores = jnp.where(node.legal, jnp.where(scores < jnp.inf, scores, jnp.inf), -jnp.inf)
     return argmax(scores, node.lots if isinstance(node, Root) else None)
 
 

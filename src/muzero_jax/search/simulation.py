@@ -76,16 +76,14 @@ class Simulations:
             def one(lane: Array, carry: Any) -> Any:
                 (linked, picks), size = carry
                 now = tree.with_parts(linked)
-                edge, opening = self._find(now, row, at_roots, done + lane, lanes > 1)
+                first, edge, opening = self._find(now, row, at_roots, done + lane, lanes > 1)
                 runs = (size < take(self.final_size, row)) & (edge.score != -jnp.inf)
                 leaf = jnp.where(runs, jnp.where(edge.child > 0, edge.child, size), NO_NODE)
-                now = claim(now, row, edge, opening, leaf)
+                now = claim(now, row, first, edge, opening, leaf)
                 if lanes > 1:
-                    now = report(mark_pending(now, row, leaf), row, edge.root_slot)
+                    now = report(mark_pending(now, row, leaf), row, first.slot)
                 sound = (edge.score < jnp.inf) & ~jnp.isnan(opening.logit)
-                pick = jnp.stack(
-                    [leaf, edge.parent, opening.action, sound, edge.root_slot], axis=-1
-                )
+                pick = jnp.stack([leaf, edge.parent, opening.action, sound, first.slot], axis=-1)
                 return (now.parts(written), put(picks, (row, lane), pick)), size + runs
 
             return _repeat(lanes, one, (state, take(tree.size, row)), form_of(row))[0]
@@ -121,19 +119,21 @@ class Simulations:
         at_roots: tuple[Array, Array] | None,
         simulation: Array,
         many_leaves: bool,
-    ) -> tuple[Edge, Opening]:
+    ) -> tuple[Edge, Edge, Opening]:
+        """The path's first edge and its last, and the action of the last."""
         form = form_of(rows)
 
-        def find(row: Array) -> tuple[Edge, Opening]:
+        def find(row: Array) -> tuple[Edge, Edge, Opening]:
             if at_roots is None:
                 own = take_row(tree.candidates, row)
                 slot, score = self._choose_at_root(tree, simulation, many_leaves, row, own)
             else:
                 slot, score = take_row(at_roots, row)
+            child, zero = take(tree.candidates.child, row, slot), jnp.zeros_like(slot)
+            first = Edge(zero, slot, child, zero + 1, score)
             edge = descend(
                 self._viewer(tree, simulation, many_leaves, row),
-                slot,
-                score,
+                first,
                 rule=self.interior_rule,
                 max_depth=self.max_depth,
                 form=form,
@@ -143,7 +143,7 @@ class Simulations:
                 # A leaf that already awaits the model must not gain visits for that.
                 collides = (edge.child > 0) & (read(tree.nodes, row, edge.child).visits == 0)
                 edge = edge._replace(score=jnp.where(collides, -jnp.inf, edge.score))
-            return edge, open_edge(tree, row, edge, is_compact(self.interior_rule), form)
+            return first, edge, open_edge(tree, row, edge, is_compact(self.interior_rule), form)
 
         # The barrier ends the reads before `claim` writes, or XLA would copy the tree for them.
         return lax.optimization_barrier(jax.vmap(find)(rows) if rows.ndim else find(rows))

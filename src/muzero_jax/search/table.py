@@ -4,6 +4,7 @@ A node's numbers share one row of 32-bit words, so a node is one cache line on a
 elsewhere. Accessors take the tree's index as a scalar (one tree) or a vector (trees side by side).
 """
 
+from collections.abc import Sequence
 from typing import Any, TypeVar
 
 import jax
@@ -63,12 +64,12 @@ def read_span(
     table: Array, row: Array, nodes: Array, first: str, last: str, width: int = 0
 ) -> Record:
     """The fields from `first` to `last` of several nodes of one tree, padded to `width`."""
-    start = (row * table.shape[1] + nodes) * len(FIELDS) + _COLUMN[first]
+    starts = jnp.stack(jnp.broadcast_arrays(row, nodes, np.int32(_COLUMN[first])), axis=-1)
     words = lax.gather(
-        table.reshape(-1),
-        start[:, None],
-        lax.GatherDimensionNumbers((1,), (), (0,)),
-        (_COLUMN[last] - _COLUMN[first] + 1,),
+        table,
+        starts.astype(jnp.uint32),
+        lax.GatherDimensionNumbers((1,), (0, 1), (0, 1, 2)),
+        (1, 1, _COLUMN[last] - _COLUMN[first] + 1),
         mode="promise_in_bounds",
     )
     return Record(jnp.pad(words, ((0, max(width - len(nodes), 0)), (0, 0))), first)
@@ -80,7 +81,7 @@ def write(table: Array, row: Array, node: Array, **fields: Array) -> Array:
     words = pack(**fields)
     if not node.ndim:
         block, starts = words[None, None], (row, node, column)
-        return lax.dynamic_update_slice(table, block, starts, allow_negative_indices=False)
+        return lax.dynamic_update_slice(table, block, _unsigned(starts))
     indices = jnp.stack([row, node, column], axis=-1)
     dimensions = lax.ScatterDimensionNumbers((1,), (0, 1), (0, 1, 2))
     return lax.scatter(table, indices, words, dimensions, mode="drop")
@@ -104,7 +105,7 @@ def take(array: Array, *index: Array) -> Array:
     tail = array.shape[len(index) :]
     starts: list[Any] = [*index, *[np.int32(0)] * len(tail)]
     sizes = (1,) * len(index) + tail
-    return lax.dynamic_slice(array, starts, sizes, allow_negative_indices=False).reshape(tail)
+    return lax.dynamic_slice(array, _unsigned(starts), sizes).reshape(tail)
 
 
 def take_row(arrays: T, row: Array) -> T:
@@ -124,7 +125,7 @@ def put(array: Array, index: tuple[Array, ...], values: Array) -> Array:
         return array.at[index].set(values, mode="drop", wrap_negative_indices=False)
     starts: list[Any] = [*index, *[np.int32(0)] * values.ndim]
     block = values.reshape((1,) * len(index) + values.shape)
-    return lax.dynamic_update_slice(array, block, starts, allow_negative_indices=False)
+    return lax.dynamic_update_slice(array, block, _unsigned(starts))
 
 
 def put_column(array: Array, row: Array, column: Array, values: Array) -> Array:
@@ -133,4 +134,9 @@ def put_column(array: Array, row: Array, column: Array, values: Array) -> Array:
         return array.at[row, :, column].set(values, mode="promise_in_bounds")
     starts: list[Any] = [row, np.int32(0), column]
     block = values[None, :, None]
-    return lax.dynamic_update_slice(array, block, starts, allow_negative_indices=False)
+    return lax.dynamic_update_slice(array, block, _unsigned(starts))
+
+
+def _unsigned(starts: Sequence[Any]) -> list[Any]:
+    """XLA clamps every index, and an unsigned one only from above."""
+    return [start.astype(np.uint32) for start in starts]
