@@ -196,7 +196,7 @@ def test_a_non_finite_output_marks_its_own_root_only(engine):
         prior_logits=root.prior_logits.at[5, 1].set(jnp.nan), value=root.value.at[6].set(jnp.nan)
     )
     out = run(search.gumbel_muzero_policy, root, broken, 16, params, engine=engine)
-    assert (out.action == -1).tolist() == [False] + [True] * 6
+    assert (out.action == -1).tolist() == (~out.search_tree.finite).tolist() == [False] + [True] * 6
     assert np.isnan(out.action_weights).all(-1).tolist() == [False] + [True] * 6
 
 
@@ -206,6 +206,7 @@ def test_a_non_finite_output_marks_its_own_root_only(engine):
         ({"num_simulations": 0}, "num_simulations must be at least 1"),
         ({"num_simulations": 2.5}, "must be a Python int"),
         ({"max_depth": 0}, "max_depth must be at least 1"),
+        ({"max_depth": 0, "engine": "mctx"}, "max_depth must be at least 1"),
         ({"max_num_considered_actions": 0}, "at least 1 action"),
         ({"invalid_actions": np.zeros(2)}, r"invalid_actions must have shape \(1, 2\)"),
         (

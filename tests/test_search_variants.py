@@ -366,3 +366,22 @@ def test_known_rules_mask_every_depth_and_end_at_terminals(compact):
     assert (tree.node_visits > 0).sum() == 1 + 4 + 8 + 16
     assert tree.embeddings.max() == 3
     assert tree.node_visits[0, 0] == 61
+
+
+def test_a_compact_root_rule_is_not_changed_by_noise_that_it_ignores():
+    params, root, model = random_model(3, 60)
+    counts = []
+
+    def rule(root):
+        return root.q + root.prior * root.num_legal / (1 + root.visits)
+
+    for root_rule in (rule, search.compact(rule)):
+        mine = search.Search(root_rule, search.chance, noise=search.gumbel_noise(5.0))
+        counts.append(summary(run(mine, root, model, 8, params)).visit_counts)
+    np.testing.assert_array_equal(*counts)
+
+
+def test_a_reusable_tree_refuses_a_depth_limit_that_could_change():
+    recipe = search.muzero_search().replace(max_depth=jnp.int32(1))
+    with pytest.raises(TypeError, match="max_depth that is a Python int"):
+        recipe.start(KEY, root_of([0.0, 0]), 8)

@@ -17,7 +17,7 @@ from muzero_jax.search.choices import ByVisits, Choice
 from muzero_jax.search.forms import Form, default_form
 from muzero_jax.search.halving import SequentialHalving
 from muzero_jax.search.noise import RootNoise, gumbel_noise, mask_logits, no_noise
-from muzero_jax.search.planting import check_root, list_candidates, plant
+from muzero_jax.search.planting import best_actions, check_root, list_candidates, plant
 from muzero_jax.search.rules import Rule, is_compact
 from muzero_jax.search.simulation import Simulations
 from muzero_jax.search.tree import Candidates, CompactTree, Layout, by_action
@@ -40,8 +40,7 @@ class Search:
 
     def __post_init__(self) -> None:
         check_positive("leaves", self.leaves)
-        if self.max_depth is not None and not isinstance(self.max_depth, Array):
-            check_positive("max_depth", self.max_depth)
+        check_max_depth(self.max_depth)
         if self.form not in (None, "serial", "batched"):
             raise ValueError(f"form must be 'serial' or 'batched', not {self.form!r}")
         if self.leaves > 1 and self._halving:
@@ -160,12 +159,15 @@ class Search:
             root_actions = capacity + halving.max_considered
         if not is_compact(halving.qtransform if halving else self.root_rule):
             root_actions = num_actions
-        if 3 * root_actions >= 2 * num_actions:  # then picking them costs more than it saves
+        # With the entry for the others, so many would cost more to pick than they save.
+        if 3 * (root_actions + 1) >= 2 * num_actions:
             root_actions = num_actions
         slots = num_actions + self.outcomes
         if is_compact(self.interior_rule):
             # A child's first visit adds no grandchild; two more slots show the untried actions.
             slots = min(slots, child_visits + 1)
+        if isinstance(self.max_depth, Array) and not single_use:
+            raise TypeError("a tree that is reused needs a max_depth that is a Python int")
         max_depth = None if isinstance(self.max_depth, Array) else self.max_depth
         return Layout(
             capacity, root_actions, slots, self.outcomes, is_compact(self.interior_rule), max_depth
@@ -188,8 +190,15 @@ class Search:
         root = lax.stop_gradient(jax.tree.map(jnp.asarray, root))
         logits, noise = self.noise(key, root.prior_logits, ~invalid)
         root = root.replace(prior_logits=mask_logits(logits, ~invalid))
-        can_tie = not (isinstance(self.noise, gumbel_noise) and self.noise.is_continuous)
-        return plant(key, root, invalid, noise, layout, children, can_tie)
+        best = None
+        if layout.candidates < invalid.shape[-1]:
+            # Halving ranks actions by prior and noise, and a compact rule by prior alone.
+            merit, can_tie = root.prior_logits, True
+            if self._halving and noise is not None:
+                merit += noise
+                can_tie = not (isinstance(self.noise, gumbel_noise) and self.noise.is_continuous)
+            best = best_actions(key, merit, invalid, children, layout.candidates, can_tie)
+        return plant(key, root, invalid, noise, layout, children, best)
 
     def _grow(
         self,
@@ -246,6 +255,11 @@ def flagged(action: Array, weights: Array, finite: Array) -> tuple[Array, Array]
     """One root's move and target, or -1 and NaN if its search met a non-finite number."""
     action, weights = action.astype(jnp.int32), weights.astype(jnp.float32)
     return jnp.where(finite, action, -1), jnp.where(finite, weights, jnp.nan)
+
+
+def check_max_depth(max_depth: int | Array | None) -> None:
+    if max_depth is not None and not isinstance(max_depth, Array):
+        check_positive("max_depth", max_depth)
 
 
 def check_positive(name: str, count: Any) -> int:

@@ -17,6 +17,11 @@ from muzero_jax.search.noise import LOWEST
 
 @chex.dataclass(frozen=True)
 class DenseTree(mctx.Tree):
+    @property
+    def finite(self) -> Array:
+        values = jnp.all(jnp.isfinite(self.node_values), axis=-1)
+        return values & jnp.all(self.children_prior_logits < jnp.inf, axis=(-2, -1))
+
     def to_mctx(self) -> mctx.Tree:
         return mctx.Tree(**_fields(self))
 
@@ -47,13 +52,9 @@ def widening(model: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def checked(output: mctx.PolicyOutput) -> mctx.PolicyOutput:
-    tree = output.search_tree
-    finite = jnp.all(jnp.isfinite(tree.node_values), axis=-1)
-    finite &= jnp.all(tree.children_prior_logits < jnp.inf, axis=(1, 2))
-    action, weights = jax.vmap(flagged)(output.action, output.action_weights, finite)
-    return mctx.PolicyOutput(
-        action=action, action_weights=weights, search_tree=DenseTree(**_fields(tree))
-    )
+    tree = DenseTree(**_fields(output.search_tree))
+    action, weights = jax.vmap(flagged)(output.action, output.action_weights, tree.finite)
+    return mctx.PolicyOutput(action=action, action_weights=weights, search_tree=tree)
 
 
 def _fields(record: Any) -> dict[str, Any]:

@@ -38,7 +38,7 @@ class Node:
     exists: Array  # False for padding, which has no prior and no visits
     value: Array  # this node's backed-up value
     raw_value: Array  # the model's estimate of it
-    total_visits: Array  # 1 + sum(visits)
+    total_visits: Array  # 1 + sum(visits), and any that stopped here at `max_depth`
     depth: Array
     pending: Array  # simulations through each child that await the model
     draw_key: Callable[[], Array]

@@ -42,8 +42,8 @@ def plant(
     invalid: Array,
     noise: Array | None,
     layout: Layout,
-    children: Array | None = None,
-    can_tie: bool = True,
+    children: Array | None,
+    best: Array | None,
 ) -> CompactTree:
     """A tree of just the root, whose logits are masked. It will get the `[B, A]` `children`."""
     logits, value = root.prior_logits, root.value.astype(jnp.float32)
@@ -66,9 +66,6 @@ def plant(
     zero = jnp.zeros_like(value)
     # Slots can be the largest array after the logits.
     slot_type = jnp.int16 if num_nodes < 2**15 else jnp.int32
-    best = None
-    if layout.candidates < logits.shape[-1]:
-        best = _best_actions(key, logits, invalid, noise, children, layout.candidates, can_tie)
     return CompactTree(
         nodes=jnp.where(is_root, first_node(record), 0),
         slots=jnp.zeros_like(value, slot_type, (batch_size, num_nodes, layout.slots)),
@@ -127,28 +124,23 @@ def list_candidates(
         noise=listed(noise, jnp.float32(0)),
         lots=draw_lots(key, action.shape, stream=1),
         legal=~listed(invalid, jnp.bool_(True)) | (stuck & (action == 0)),
+        num_legal=jnp.maximum(jnp.sum(~invalid, axis=-1, dtype=jnp.int32), 1),
         child=listed(children, jnp.int32(0)),
         standing=jnp.zeros_like(action, shape=(len(action), 3, action.shape[1])),
         earlier_visits=None,
     )
 
 
-def _best_actions(
-    key: Array,
-    logits: Array,
-    invalid: Array,
-    noise: Array | None,
-    children: Array | None,
-    count: int,
-    can_tie: bool,
+def best_actions(
+    key: Array, merit: Array, invalid: Array, children: Array | None, count: int, can_tie: bool
 ) -> Array:
-    merit = jnp.maximum(logits if noise is None else logits + noise, LOWEST)
-    merit = jnp.where(invalid, -jnp.inf, merit)
+    """Each root's `count` candidates: the children that it has, then the legal ones by merit."""
+    merit = jnp.where(invalid, -jnp.inf, jnp.maximum(merit, LOWEST))
     merit = merit if children is None else jnp.where(children > 0, jnp.inf, merit)
     top, actions = lax.top_k(merit, count)
     if not can_tie:
         return actions
     cut = jnp.min(top, axis=-1, keepdims=True)
     # Lots decide who gets in among the legal actions that tie at the cut.
-    lots = jnp.where(invalid, 0, draw_lots(key, logits.shape)).astype(jnp.float32)
+    lots = jnp.where(invalid, 0, draw_lots(key, merit.shape)).astype(jnp.float32)
     return lax.top_k(jnp.where(merit > cut, jnp.inf, jnp.where(merit == cut, lots, -1)), count)[1]

@@ -16,7 +16,7 @@ from jax import Array, lax
 
 from muzero_jax.search import mctx_engine
 from muzero_jax.search.choices import sample
-from muzero_jax.search.driver import check_positive
+from muzero_jax.search.driver import check_max_depth, check_positive
 from muzero_jax.search.noise import dirichlet_noise
 from muzero_jax.search.planting import check_root
 from muzero_jax.search.qtransforms import from_mctx
@@ -164,6 +164,7 @@ def _on_mctx(
 ) -> mctx.PolicyOutput:
     invalid = check_root(root, invalid_actions)
     check_positive("num_simulations", num_simulations)
+    check_max_depth(max_depth)
     root = mctx_engine.widened(root)
     if dirichlet is not None:
         # The noise that the compact engine would draw, in place of mctx's over every action.

@@ -22,6 +22,7 @@ class Candidates(NamedTuple):
     noise: Array
     lots: Array
     legal: Array
+    num_legal: Array  # [B] of all the actions
     child: Array  # 0 until visited
     standing: Array  # [B, 3, R] a copy of each child's words from `pending` to `q`, close together
     earlier_visits: Array | None  # from before the current call, in a tree that can be reused

@@ -7,7 +7,6 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from muzero_jax.search.extremes import in_one_pass, total
 from muzero_jax.search.node import Node, Root, WholeTree
 from muzero_jax.search.noise import LOWEST
 from muzero_jax.search.table import Record, read, read_span, take
@@ -34,7 +33,7 @@ class Viewer(NamedTuple):
             noise=candidates.noise,
             lots=candidates.lots,
             sent=shared["visits"] + shared["pending"] - earlier,
-            num_legal=in_one_pass(total(candidates.legal))[0],
+            num_legal=candidates.num_legal,
             simulation=simulation,
             budget=budget,
             **shared,
