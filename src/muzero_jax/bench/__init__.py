@@ -2,6 +2,6 @@
 
 from muzero_jax.bench.measure import Result, Workload, measure
 from muzero_jax.bench.report import bench_search
-from muzero_jax.bench.workloads import policy_workload
+from muzero_jax.bench.workloads import policy_workload, toy_model
 
-__all__ = ["Result", "Workload", "bench_search", "measure", "policy_workload"]
+__all__ = ["Result", "Workload", "bench_search", "measure", "policy_workload", "toy_model"]

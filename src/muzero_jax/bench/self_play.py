@@ -17,6 +17,7 @@ from muzero_jax.bench.workloads import model_calls
 from muzero_jax.envs.auto_reset import AutoReset, random_legal
 from muzero_jax.envs.pgx_game import PgxGame
 from muzero_jax.networks.config import Architecture
+from muzero_jax.search.mctx_engine import widening
 
 _SIMULATIONS = 32
 _GAMES = [
@@ -59,9 +60,11 @@ def _workload(name: str, env: AutoReset, agent: ZeroAgent) -> Workload:
 
         return params, key, jax.lax.scan(move, env.reset(key)[0], jax.random.split(key, 4))[0]
 
-    def step(policy: Callable[..., Any], params: Any, key: Array, tables: Any) -> Any:
+    def step(
+        policy: Callable[..., Any], recurrent_fn: Any, params: Any, key: Array, tables: Any
+    ) -> Any:
         root = model.root(params, key, tables.playing)
-        found = policy(params, key, root, model.step, _SIMULATIONS, ~tables.playing.legal)
+        found = policy(params, key, root, recurrent_fn, _SIMULATIONS, ~tables.playing.legal)
         visits = found.search_tree.summary().visit_counts
         return visits, found.action_weights, env.step(tables, key, found.action)
 
@@ -70,9 +73,9 @@ def _workload(name: str, env: AutoReset, agent: ZeroAgent) -> Workload:
             params, key, model.root(params, key, tables.playing), model.step, _SIMULATIONS
         )
 
-    ours, theirs = (
-        functools.partial(step, module.gumbel_muzero_policy) for module in (search, mctx)
-    )
+    ours = functools.partial(step, search.gumbel_muzero_policy, model.step)
+    # mctx knows no legal moves below the root, so its model must mask the logits.
+    theirs = functools.partial(step, mctx.gumbel_muzero_policy, widening(model.step))
     return Workload(
         name, env.size * _SIMULATIONS, prepare(jax.random.key(0)), ours, theirs, model_alone
     )
