@@ -40,7 +40,7 @@ _WIDEST_REDUCTION = 2048
 
 
 def default_form() -> Form:
-    compiled_for_cpu = jax.default_backend() == "cpu" and not jax.config.jax_disable_jit
+    compiled_for_cpu = jax.default_backend() == "cpu" and not jax.config.values["jax_disable_jit"]
     return "serial" if compiled_for_cpu else "batched"
 
 
