@@ -1,4 +1,4 @@
-"""pgx's board games as a `Game`."""
+"""An environment in pgx's style as a `Game`."""
 
 import dataclasses
 import functools
@@ -6,75 +6,79 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 
+from muzero_jax.core.errors import UsageError
 from muzero_jax.core.types import Spec, TimeStep
 
-_LONGEST_GAME = {
-    "tic_tac_toe": 9,
-    "connect_four": 42,
-    "othello": 128,  # with passes
-    "hex": 122,  # with the swap
-    "go_9x9": 162,
-    "go_19x19": 722,
-    "gardner_chess": 256,
-    "chess": 512,
-    "animal_shogi": 256,
-    "shogi": 512,
-}
 
-
-@dataclasses.dataclass(frozen=True)
+# Compared by identity, since a user's class need not be hashable.
+@dataclasses.dataclass(frozen=True, eq=False)
 class PgxGame:
-    """A game whose state leaves out the observation and the mask: a search stores one per node.
+    """It does not check moves. Callers take them from `TimeStep.legal`."""
 
-    It does not check moves. Callers take them from `TimeStep.legal`.
-    """
+    env: Any  # has pgx's `init`, `step` and `num_players`
+    max_steps: int
+    _: dataclasses.KW_ONLY
+    # Leaves the observation and the mask out of the state, of which a search stores one per node.
+    # Only for an environment whose step reads neither.
+    lean: bool = False
+    # Passed on to `Spec`.
+    action_grid: np.ndarray | None = None
+    max_legal: int | None = None
+    scalar_planes: tuple[int, ...] | None = None
 
-    name: str
-
-    @functools.cached_property
-    def _env(self) -> Any:
-        import pgx  # importing it starts JAX's back end
-
-        return pgx.make(self.name)
+    def __post_init__(self) -> None:
+        if self.env.num_players not in (1, 2):
+            raise UsageError(
+                f"{type(self.env).__name__} has {self.env.num_players} players. "
+                "Choose a game for one or two."
+            )
 
     @functools.cached_property
     def _shapes(self) -> Any:
-        return jax.eval_shape(self._env.init, jax.random.key(0))
+        return jax.eval_shape(lambda: self.env.init(jax.random.key(0)))
 
-    def __post_init__(self) -> None:
-        # pgx builds tables as it is imported, which must not happen inside a trace.
-        with jax.ensure_compile_time_eval():
-            _ = self._env
-
-    @property
+    @functools.cached_property
     def spec(self) -> Spec:
-        num_actions = len(self._shapes.legal_action_mask)
-        return Spec(self._shapes.observation.shape, num_actions, 2, _LONGEST_GAME[self.name])
+        return Spec(
+            jax.tree.map(
+                lambda x: jax.ShapeDtypeStruct(x.shape, x.dtype), self._shapes.observation
+            ),
+            len(self._shapes.legal_action_mask),
+            self.env.num_players,
+            self.max_steps,
+            self.action_grid,
+            self.max_legal,
+            self.scalar_planes,
+        )
 
     def reset(self, key: Array) -> TimeStep:
-        zero = jnp.float32(0)
-        return _time_step(self._env.init(key), zero, zero + 1, first=True)
+        return self.start(self.env.init(key))
+
+    def start(self, state: Any) -> TimeStep:
+        """The first step of an episode that begins in this state of the environment."""
+        return self._time_step(state, jnp.float32(0), jnp.float32(1), first=True)
 
     def step(self, game: Any, key: Array, action: Array) -> TimeStep:
-        before = game.replace(
-            observation=jnp.zeros_like(self._shapes.observation),
-            legal_action_mask=jnp.ones_like(self._shapes.legal_action_mask),
+        if self.lean:
+            game = game.replace(
+                observation=jax.tree.map(jnp.zeros_like, self._shapes.observation),
+                legal_action_mask=jnp.ones_like(self._shapes.legal_action_mask),
+            )
+        after = self.env.step(game, action, key)
+        turn = jnp.where(after.current_player == game.current_player, 1, -1)
+        discount = jnp.where(after.terminated, 0, turn)
+        return self._time_step(after, after.rewards[game.current_player], discount, first=False)
+
+    def _time_step(self, state: Any, reward: Array, discount: Array, first: bool) -> TimeStep:
+        return TimeStep(
+            obs=state.observation,
+            legal=state.legal_action_mask,
+            reward=reward.astype(jnp.float32),
+            discount=discount.astype(jnp.float32),
+            first=jnp.bool_(first),
+            last=state.terminated | state.truncated,
+            game=state.replace(observation=None, legal_action_mask=None) if self.lean else state,
         )
-        after = self._env.step(before, action, key)
-        turn = jnp.where(after.current_player == before.current_player, 1, -1)
-        discount = jnp.where(after.terminated, 0, turn).astype(jnp.float32)
-        return _time_step(after, after.rewards[before.current_player], discount, first=False)
-
-
-def _time_step(state: Any, reward: Array, discount: Array, first: bool) -> TimeStep:
-    return TimeStep(
-        obs=state.observation,
-        legal=state.legal_action_mask,
-        reward=reward,
-        discount=discount,
-        first=jnp.bool_(first),
-        last=state.terminated,
-        game=state.replace(observation=None, legal_action_mask=None),
-    )

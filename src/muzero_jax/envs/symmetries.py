@@ -21,8 +21,7 @@ _SQUARE = [_turned(turns, mirrored) for mirrored in (False, True) for turns in r
 _BY_GAME = {
     "tic_tac_toe": _SQUARE,
     "othello": _SQUARE,
-    "go_9x9": _SQUARE,
-    "go_19x19": _SQUARE,
+    "go": _SQUARE,
     "hex": [_turned(0, False), _turned(2, False)],
     "connect_four": [_turned(0, False), _turned(0, True)],
 }
@@ -52,11 +51,12 @@ class Symmetries(NamedTuple):
 
 
 def board_symmetries(name: str, spec: Spec) -> Symmetries | None:
-    if name not in _BY_GAME:
+    transforms = _BY_GAME.get("go" if name.startswith("go_") else name)
+    if transforms is None:
         return None
-    height, width, _ = spec.observation_shape
+    height, width, _ = spec.observation.shape
     board = np.arange(height * width).reshape(height, width)
-    cells = np.stack([transform(board).ravel() for transform in _BY_GAME[name]])
+    cells = np.stack([transform(board).ravel() for transform in transforms])
     # Actions are columns, or else cells followed by moves that stay themselves, such as a pass.
     moved = cells[:, : spec.num_actions]
     fixed = np.tile(np.arange(moved.shape[1], spec.num_actions), (len(cells), 1))

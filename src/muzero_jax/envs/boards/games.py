@@ -1,0 +1,75 @@
+"""Makes each game, with what is known about its length and its encoding.
+
+Games are cached, so that equal settings share compiled code.
+"""
+
+import functools
+from typing import Any
+
+import jax
+
+from muzero_jax.core.types import Game
+from muzero_jax.envs.boards import grids
+from muzero_jax.envs.pgx_game import PgxGame
+
+# The steps of these games read neither the observation nor the mask.
+_CERTAIN: dict[str, dict[str, Any]] = {
+    "tic_tac_toe": {"max_steps": 9, "action_grid": grids.cells(3)},
+    "connect_four": {"max_steps": 42},
+    "othello": {"max_steps": 128, "action_grid": grids.cells(8)},  # with passes
+    "hex": {"max_steps": 122, "action_grid": grids.cells(11)},  # with the swap
+    "gardner_chess": {
+        "max_steps": 256,
+        "action_grid": grids.chess(5, 49),
+        "max_legal": 128,  # six queens with 16 moves each, and four other pieces with 8
+        "scalar_planes": (113, 114),
+    },
+    "chess": {
+        "max_steps": 512,
+        "action_grid": grids.chess(8, 73),
+        "max_legal": 218,
+        "scalar_planes": (113, 118),
+    },
+    "animal_shogi": {
+        "max_steps": 256,
+        "action_grid": grids.shogi(4, 3, 11),
+        "scalar_planes": (193,),
+    },
+    "shogi": {"max_steps": 512, "action_grid": grids.shogi(9, 9, 27), "max_legal": 593},
+}
+# Games with chance or hidden information, and the most decisions in an episode of each.
+UNCERTAIN = {"2048": 20_000, "backgammon": 2_000, "kuhn_poker": 3, "leduc_holdem": 8}
+
+
+@functools.cache
+def named_game(name: str) -> PgxGame:
+    if name in UNCERTAIN:
+        return PgxGame(_make(name), UNCERTAIN[name])
+    return PgxGame(_make(name), lean=True, **_CERTAIN[name])
+
+
+@functools.cache
+def go_game(size: int, komi: float) -> PgxGame:
+    with jax.ensure_compile_time_eval():
+        from pgx.go import Go
+
+    env = Go(size=size, komi=komi)
+    return PgxGame(env, 2 * size * size, lean=True, action_grid=grids.cells(size))
+
+
+@functools.cache
+def paper_shogi_game() -> Game:
+    raise NotImplementedError
+
+
+@functools.cache
+def minatar_game(name: str, max_steps: int) -> PgxGame:
+    return PgxGame(_make(name), max_steps)
+
+
+def _make(name: str) -> Any:
+    # pgx builds tables as a game is imported, which must not happen inside a trace.
+    with jax.ensure_compile_time_eval():
+        import pgx
+
+        return pgx.make(name)

@@ -1,0 +1,66 @@
+"""Turns the settings for a board game or for MinAtar into a `Task`."""
+
+import math
+
+from muzero_jax.core.errors import UsageError
+from muzero_jax.core.types import Game
+from muzero_jax.envs.boards import games
+from muzero_jax.envs.config import Board, MinAtar
+from muzero_jax.envs.symmetries import board_symmetries
+from muzero_jax.envs.task import Task
+
+_GO_SIZES = {"go_9x9": 9, "go_19x19": 19}
+
+
+def board_task(config: Board) -> Task:
+    _check(config)
+    name: str = config.name
+    game: Game
+    if name in _GO_SIZES:
+        size = config.size or _GO_SIZES[name]
+        komi = 7.5 if config.komi is None else config.komi
+        name, game = f"go_{size}x{size}", games.go_game(size, komi)
+    elif config.encoding == "paper":
+        game = games.paper_shogi_game()
+    else:
+        game = games.named_game(name)
+    return Task(
+        name,
+        game.spec,
+        game,
+        symmetries=board_symmetries(name, game.spec) if config.symmetries else None,
+        random_start=config.random_start,
+        uncertain=name in games.UNCERTAIN,
+    )
+
+
+def minatar_task(config: MinAtar) -> Task:
+    name = f"minatar-{config.name}"
+    game = games.minatar_game(name, config.max_steps)
+    return Task(name, game.spec, game, uncertain=True)
+
+
+def _check(config: Board) -> None:
+    name = config.name
+    for setting, value in (("size", config.size), ("komi", config.komi)):
+        if value is not None and name not in _GO_SIZES:
+            raise UsageError(f"Only Go takes a {setting}, and the game is {name}. Leave it unset.")
+    if config.komi is not None and not math.isfinite(config.komi):
+        raise UsageError(f"A komi of {config.komi} cannot be scored. Give a number such as 7.5.")
+    if config.encoding == "paper" and name != "shogi":
+        raise UsageError(
+            f"Only shogi has the encoding 'paper', and the game is {name}. Use the encoding 'pgx'."
+        )
+    if config.source != "envpool":
+        return
+    if config.random_start:
+        raise UsageError(
+            "envpool cannot start games at random. Set random_start to 0, or use the source 'pgx'."
+        )
+    if config.encoding == "paper":
+        raise UsageError("envpool lacks shogi's encoding 'paper'. Use the source 'pgx'.")
+    if name in games.UNCERTAIN:
+        raise UsageError(
+            f"envpool is a source only for games without chance, and {name} has it. "
+            "Use the source 'pgx'."
+        )
