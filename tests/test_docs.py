@@ -10,11 +10,11 @@ from toys import bandit, root_of, run, summary
 ROOT = Path(__file__).parent.parent
 
 
-@pytest.mark.parametrize("page", ["search.md", "variants.md", "benchmarks.md"])
+@pytest.mark.parametrize("page", ["search.md", "variants.md", "benchmarks.md", "your-own.md"])
 def test_the_examples_run_and_their_assertions_hold(page):
     code = "\n".join(re.findall(r"```python\n(.*?)```", (ROOT / "docs" / page).read_text(), re.S))
     assert "assert " in code
-    exec(code, {})
+    exec(code, {"__name__": "__main__"})
 
 
 def test_the_regularised_policy_solves_its_own_optimality_condition():

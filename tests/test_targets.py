@@ -6,14 +6,16 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
+from muzero_jax.agents.config import Zero
 from muzero_jax.agents.losses import unroll, zero_losses
 from muzero_jax.agents.targets import unroll_targets
+from muzero_jax.agents.zero import ZeroAgent
 from muzero_jax.core.returns import n_step_returns
 from muzero_jax.core.support import Support, squash, unsquash
-from muzero_jax.core.types import Step
+from muzero_jax.core.types import Spec, Step
 from muzero_jax.networks.config import Architecture
-from muzero_jax.networks.convolution import convolve
-from muzero_jax.networks.zero import ZeroNetwork, rescale
+from muzero_jax.networks.convolution import Conv, convolve
+from muzero_jax.networks.zero import rescale
 
 KEY = jax.random.key(0)
 
@@ -72,6 +74,14 @@ def test_truncation_bootstraps_and_termination_does_not():
     assert targets(window([1, 1], [1, 0], [0, 0, 8], last_at=2), steps=6, gamma=0.5).value[0] == 1.5
 
 
+def test_a_lost_life_ends_the_return_though_the_game_goes_on():
+    found = targets(window([1, 2], [1, 0], [9, 9]), steps=6)
+    assert found.value == [3, 2, 0, 0, 0, 0]
+    assert found.reward == [1, 2, 0, 0, 0]
+    assert np.sum(found.policy, -1).tolist() == [1, 1, 0, 0, 0, 0]
+    assert found.moved == [True, True, False, False, False]
+
+
 def test_a_window_that_starts_on_the_last_move_keeps_its_reward():
     found = targets(window([1], [0], [9, 9], last_at=1), steps=6)
     assert (found.value[0], found.reward[0], found.outcome_mask[0]) == (1, 1, True)
@@ -127,11 +137,12 @@ def test_each_dynamics_step_halves_the_gradient():
 def test_loss_weights_at_the_uniform_start():
     rows = window([0, 1], [-1, 0], [0, 0, 0], last_at=2)
     found = unroll_targets(KEY, rows, jnp.zeros((1, 5)))
-    network = ZeroNetwork(Architecture(width=8, blocks=0, dynamics_blocks=0), 4, 3, True)
+    config = Zero(network=Architecture(width=8, blocks=0, dynamics_blocks=0))
+    agent = ZeroAgent(config, Spec(jax.ShapeDtypeStruct((1,), jnp.float32), 4, 2, 9), None, 1)
 
     @jax.jit
     def losses():
-        return zero_losses(network, Support(1, False), network.init(KEY, found.obs), found)
+        return zero_losses(agent.network, agent.support, agent.init(KEY), found)[0]
 
     expected = {
         "policy_loss": 1.25 * np.log(4),
@@ -139,7 +150,7 @@ def test_loss_weights_at_the_uniform_start():
         "reward_loss": np.log(3),
         "discount_loss": np.log(3),
     }
-    assert jax.tree.map(float, losses()) == pytest.approx(expected)
+    assert jax.tree.map(lambda x: x.item(), losses()) == pytest.approx(expected)
 
 
 def test_the_convolution_has_xlas_own_gradient():
@@ -156,3 +167,13 @@ def test_the_convolution_has_xlas_own_gradient():
     )
     for a, b in zip(ours, theirs, strict=True):
         np.testing.assert_allclose(a, b, atol=1e-4)
+
+
+def test_patches_are_a_strided_convolution():
+    frames, layer = jax.random.normal(KEY, (2, 3, 4, 6, 1)), Conv(5, size=2, stride=2)
+    found, params = jax.jit(layer.init_with_output)(KEY, frames)
+    kernel = params["params"]["kernel"].reshape(3, 2, 2, 5)
+    expected = jax.lax.conv_general_dilated(
+        frames[..., 0], kernel, (2, 2), "VALID", dimension_numbers=("NCHW", "IHWO", "NHWC")
+    )
+    np.testing.assert_allclose(found, expected, atol=1e-5)

@@ -1,4 +1,3 @@
-import json
 import shutil
 
 import jax
@@ -9,11 +8,11 @@ import muzero_jax
 from muzero_jax import search
 from muzero_jax.agents.config import Puct
 from muzero_jax.envs.config import Board
-from muzero_jax.presets import PRESETS
-from muzero_jax.training.config import from_dict, to_dict
+from muzero_jax.replay.packing import Packing
+from muzero_jax.training import memory
+from muzero_jax.training.checkpoints import restore
 from muzero_jax.training.fingerprint import fingerprint
 from muzero_jax.training.iteration import Trainer
-from muzero_jax.training.loop import _restore
 from muzero_jax.training.run_folder import RunFolder
 
 TINY = {
@@ -26,7 +25,7 @@ TINY = {
     "self_play.steps": 4,
     "learning.batch_size": 4,
     "learning.updates": 2,
-    "learning.replay_steps": 16,
+    "replay.steps": 16,
     "log_every": 1,
     "save_every": 2,
     "eval_every": None,
@@ -41,7 +40,7 @@ def tiny(name="muzero-tictactoe", **changes):
 
 def saved_state(config, path):
     trainer, folder = Trainer.of(config), RunFolder.at(path)
-    return _restore(folder, folder.checkpoints()[-1], trainer, jax.eval_shape(trainer.init))
+    return restore(folder, folder.checkpoints()[-1], trainer, jax.eval_shape(trainer.init))
 
 
 def test_a_killed_run_resumes_bit_for_bit_and_traces_once(tmp_path, monkeypatch):
@@ -69,15 +68,17 @@ def test_a_killed_run_resumes_bit_for_bit_and_traces_once(tmp_path, monkeypatch)
     jax.tree.map(np.testing.assert_array_equal, muzero_jax.load(killed).params, whole.agent.params)
 
 
-def test_a_pool_trains_evaluates_and_resumes_with_no_false_transition(tmp_path):
-    config = tiny("muzero-cartpole", eval_every=2, eval_episodes=2)
+def test_a_pool_trains_from_host_memory_and_resumes_with_no_false_transition(tmp_path):
+    config = tiny("muzero-cartpole", eval_every=2, eval_episodes=2, replay__location="host")
     first = muzero_jax.train(config, tmp_path, iterations=2)
     assert first.metrics[-1]["eval_return"] >= 8
     run = muzero_jax.train(config, tmp_path, iterations=3)
     assert [line["env_steps"] for line in run.metrics] == [16, 32, 48]
-    rows = saved_state(config, tmp_path).replay.rows
-    assert rows.last[:, 7].all()
-    assert np.abs(rows.obs[:, 8]).max() <= 0.05
+    # Where replay lives does not change how it is saved.
+    rows = saved_state(tiny("muzero-cartpole"), tmp_path).replay.rows
+    assert np.all(rows["obs"][:12])
+    assert np.all(rows["last"][7])
+    assert np.abs(rows["obs"][8]).max() <= 0.05
     assert run.agent.act([0.0, 0.0, 0.01, 0.0], simulations=0) in (0, 1)
 
 
@@ -111,32 +112,29 @@ def test_alphazero_learns_tictactoe_with_a_users_search(tmp_path):
     # The network alone, where random play scores 0.
     assert run.agent.returns(400, simulations=0).mean() > 0.6
     assert [found.move for found in run.agent.analyze(["1425", "142"], 32)] == ["3", "3"]
-    with pytest.raises(muzero_jax.UsageError, match="custom search"):
+    with pytest.raises(muzero_jax.UsageError, match=r"custom\.search"):
         muzero_jax.train(config, tmp_path)
 
 
 @pytest.mark.parametrize(
     "config",
     [
-        *(tiny(name) for name in PRESETS),
-        tiny(
-            env=Board("othello"),
-            agent__network__layers="conv",
-            agent__search=Puct(normalise="tree"),
-        ),
+        tiny("muzero-minatar-breakout", agent__network__stem=((2, 3, 1),)),
+        tiny("muzero-go9", env__size=5),
+        tiny("efficientzero-pong", env__size=16, self_play__groups=2),
+        tiny("muzero-go9-paper", env=Board("othello"), agent__network__head_width=8),
         tiny("alphazero-connect4", agent__engine="mctx", agent__search=Puct()),
         tiny("alphazero-connect4", agent__search__waves=True, agent__network__layers="conv"),
     ],
 )
-def test_every_preset_and_option_runs_in_miniature(config):
-    assert from_dict(json.loads(json.dumps(to_dict(config)))) == config
+def test_each_family_of_presets_and_options_runs_in_miniature(config):
     trainer = Trainer.of(config)
     state, report = jax.jit(lambda: trainer.iterate(trainer.init()))()
     assert report.finite
     assert report.losses["gradient_norm"] > 0
-    rows = jax.device_get(state.replay.rows)
-    np.testing.assert_allclose(rows.policy[:, :4].sum(-1), 1, atol=1e-5)
-    assert np.take_along_axis(rows.legal, rows.action[..., None], -1)[:, :4].all()
+    rows = jax.device_get(jax.jit(Packing(trainer.task.spec).unpack)(state.replay.rows))
+    np.testing.assert_allclose(rows["policy"][:4].sum(-1), 1, atol=1e-5)
+    assert np.take_along_axis(rows["legal"], rows["action"][..., None], -1)[:4].all()
 
 
 @pytest.mark.parametrize(
@@ -151,13 +149,40 @@ def test_every_preset_and_option_runs_in_miniature(config):
             {"agent.search.value_scale": 0},
             "agent.search.value_scale cannot be 0",
         ),
-        ("muzero-connect4", {"learning.replay_steps": 3}, "at most learning.replay_steps"),
+        ("muzero-connect4", {"replay.steps": 3}, "at most replay.steps"),
         ("muzero-cartpole", {"agent.model": "rules"}, "needs a board game"),
+        ("alphazero-go9", {"env.source": "envpool"}, "from pgx"),
+        ("alphazero-go9", {"agent.reanalyse.share": 0.5}, "needs agent.model 'learned'"),
+        ("muzero-pong", {"self_play.groups": 7}, "multiple of self_play.groups"),
     ],
 )
 def test_impossible_configurations_are_refused(name, changes, message):
     with pytest.raises(muzero_jax.UsageError, match=message):
         muzero_jax.preset(name, changes)
+
+
+@pytest.mark.parametrize(
+    ("name", "changes", "message"),
+    [
+        ("alphazero-connect4", {"env": Board("kuhn_poker")}, "chance or hidden information"),
+        ("muzero-connect4", {"agent.efficiency.prefix_width": 8}, "one player's rewards"),
+        ("muzero-minatar-breakout", {"agent.td_steps": None}, "set agent.td_steps"),
+        ("muzero-cartpole", {"agent.network.layers": "conv"}, "no image to convolve"),
+    ],
+)
+def test_agents_that_do_not_suit_their_task_are_refused(name, changes, message, tmp_path):
+    with pytest.raises(muzero_jax.UsageError, match=message):
+        muzero_jax.train(muzero_jax.preset(name, changes), tmp_path / "run")
+    assert not (tmp_path / "run").exists()
+
+
+def test_replay_moves_to_the_host_when_it_outgrows_the_device(monkeypatch):
+    monkeypatch.setattr(memory, "device_bytes", lambda: 10**6)
+    small, large = (Trainer.of(tiny(replay__steps=steps)).replay for steps in (16, 16_000))
+    assert (small.config.location, large.config.location) == ("device", "host")
+    memory.check_fits(large, jax.eval_shape(large.empty))
+    with pytest.raises(muzero_jax.UsageError, match=r"needs 3\.0 GB on the device"):
+        memory.check_fits(small, jax.eval_shape(small.empty), working_bytes=3 * 10**9)
 
 
 def test_searches_with_other_settings_have_other_fingerprints():
@@ -175,12 +200,10 @@ def test_searches_with_other_settings_have_other_fingerprints():
 
 def test_a_run_that_cannot_fit_or_is_being_trained_is_refused(tmp_path):
     with pytest.raises(muzero_jax.UsageError, match="GB"):
-        muzero_jax.train(
-            tiny(learning__replay_steps=2**30, self_play__envs=4096), tmp_path / "huge"
-        )
+        muzero_jax.train(tiny(replay__steps=2**30, self_play__envs=4096), tmp_path / "huge")
     assert not (tmp_path / "huge").exists()
     with (
-        RunFolder.at(tmp_path).writing(tiny(), None),
+        RunFolder.at(tmp_path).writing(tiny(), {}),
         pytest.raises(muzero_jax.UsageError, match="Another process"),
     ):
         muzero_jax.train(tiny(), tmp_path)

@@ -5,6 +5,8 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from muzero_jax.core.errors import NonFiniteError, UsageError
+    from muzero_jax.core.types import History, Spec, TimeStep
+    from muzero_jax.envs.check import check_env
     from muzero_jax.presets import preset
     from muzero_jax.training.config import Config
     from muzero_jax.training.loop import Run, train
@@ -12,10 +14,14 @@ if TYPE_CHECKING:
 
 __all__ = [
     "Config",
+    "History",
     "NonFiniteError",
     "Run",
+    "Spec",
+    "TimeStep",
     "TrainedAgent",
     "UsageError",
+    "check_env",
     "load",
     "preset",
     "train",
@@ -23,10 +29,14 @@ __all__ = [
 
 _HOMES = {
     "Config": "training.config",
+    "History": "core.types",
     "NonFiniteError": "core.errors",
     "Run": "training.loop",
+    "Spec": "core.types",
+    "TimeStep": "core.types",
     "TrainedAgent": "training.trained",
     "UsageError": "core.errors",
+    "check_env": "envs.check",
     "load": "training.trained",
     "preset": "presets",
     "train": "training.loop",

@@ -8,7 +8,8 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from muzero_jax.acting.config import SelfPlay
-from muzero_jax.core.types import Env, Exploration, Player, PyTree, Step, TimeStep
+from muzero_jax.core.history import newest
+from muzero_jax.core.types import Decision, Env, Exploration, Player, PyTree, Step, TimeStep
 
 
 class ActorState(NamedTuple):
@@ -52,9 +53,9 @@ class Actor:
         def move(state: ActorState, keys: Array) -> tuple[ActorState, tuple[Step, Episodes]]:
             now = state.step
             explore = Exploration(temperature(self.config, iteration, state.moves))
-            decision = self.player.act(params, keys[0], now, explore)
+            decision = self._decide(params, keys[0], now, explore)
             env, then = self.env.step(state.env, keys[1], decision.action)
-            row = Step(now.obs, now.legal, now.last, *decision, then.reward, then.discount)
+            row = Step(newest(now.obs), now.legal, now.last, *decision, then.reward, then.discount)
             moves = jnp.where(now.last, 0, state.moves + 1)
             score = jnp.where(now.last, 0, state.score + then.reward)
             ended = Episodes(*(jnp.sum(x * then.last) for x in (1, moves, score)))
@@ -64,3 +65,19 @@ class Actor:
         state, outputs = lax.scan(move, state, keys)
         rows, ended = outputs
         return state, jax.tree.map(lambda x: x.swapaxes(0, 1), rows), jax.tree.map(jnp.sum, ended)
+
+    def _decide(self, params: PyTree, key: Array, step: TimeStep, explore: Exploration) -> Decision:
+        groups = self.config.groups
+        if groups == 1:
+            return self.player.act(params, key, step, explore)
+
+        def decide_and_send(group: tuple[Array, Array, tuple[TimeStep, Exploration]]) -> Decision:
+            index, key, inputs = group
+            decision = self.player.act(params, key, *inputs)
+            self.env.send(index, decision.action)
+            return decision
+
+        parts = jax.tree.map(lambda x: x.reshape(groups, -1, *x.shape[1:]), (step, explore))
+        keys = jax.random.split(key, groups)
+        decisions = lax.map(decide_and_send, (jnp.arange(groups), keys, parts))
+        return jax.tree.map(lambda x: lax.collapse(x, 0, 2), decisions)

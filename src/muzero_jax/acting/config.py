@@ -11,6 +11,8 @@ class SelfPlay(Settings):
     """Episodes played side by side."""
     steps: Count = 16
     """Steps of each in an iteration."""
+    groups: Count = 1
+    """Host environments step in this many groups, each while the next one searches."""
     temperature: NonNegative = 0.0
     """Moves are sampled from the search's policy at this temperature; 0 plays its own choice."""
     temperature_halvings: tuple[Natural, ...] = ()

@@ -8,6 +8,7 @@ from jax import Array, lax
 from muzero_jax.agents.targets import Targets
 from muzero_jax.core.support import TURNS, Support
 from muzero_jax.core.types import Network, PyTree
+from muzero_jax.networks.assembly import Assembly
 
 
 def scale_gradient(x: Array, scale: float) -> Array:
@@ -27,33 +28,58 @@ def unroll(
     return lax.scan(step, state, actions)[1]
 
 
+def inconsistency(network: Network, params: PyTree, imagined: Array, observed: PyTree) -> Array:
+    """One minus the cosine between `[K, B]` states and those of `[B, K]` real observations."""
+    frozen = lax.stop_gradient(params)
+    obs = jax.tree.map(lambda x: lax.collapse(x, 0, 2), observed)
+    real, _ = network.apply(
+        frozen, network.apply(frozen, obs, method="represent"), method="project"
+    )
+    _, guess = network.apply(params, lax.collapse(imagined, 0, 2), method="project")
+    steps, count = imagined.shape[:2]
+    guess, real = guess.reshape(steps, count, -1), real.reshape(count, steps, -1).swapaxes(0, 1)
+    return optax.cosine_distance(guess, real, epsilon=1e-8)
+
+
 def zero_losses(
-    network: Network, support: Support, params: PyTree, targets: Targets
-) -> dict[str, Array]:
-    """Mean cross-entropies, where the observed step weighs 1 and each of K imagined ones 1/K."""
+    network: Assembly, support: Support, params: PyTree, targets: Targets
+) -> tuple[dict[str, Array], Array]:
+    """Each sample's losses, and the error of its first value.
+
+    The observed step weighs 1 and each of K imagined ones 1/K.
+    """
     batch_size, steps = targets.action.shape
     weights = jnp.array([1.0] + [1 / max(steps, 1)] * steps, jnp.float32)
 
+    def over_steps(losses: Array, mask: Array | float) -> Array:
+        return jnp.sum(losses.T * mask * weights[None, -len(losses) :], axis=1)
+
     def cross_entropy(logits: Array, labels: Array, mask: Array | float) -> Array:
-        per_step = optax.softmax_cross_entropy(logits, labels.swapaxes(0, 1)).T * mask
-        return jnp.sum(jnp.mean(per_step, axis=0) * weights[-len(logits) :])
+        return over_steps(optax.softmax_cross_entropy(logits, labels.swapaxes(0, 1)), mask)
+
+    def apply(method: str, *inputs: PyTree) -> PyTree:
+        return network.apply(params, *inputs, method=method)
 
     losses = {}
-    states = network.apply(params, targets.obs, method="represent")[None]
+    states = apply("represent", targets.obs)[None]
     if steps:
         imagined, reward, discount = unroll(network, params, states[0], targets.action.T)
-        states = jnp.concatenate([states, imagined])
-        losses["reward_loss"] = cross_entropy(
-            reward, support.encode(targets.reward), targets.outcome_mask
-        )
-        losses["discount_loss"] = cross_entropy(
-            discount, TURNS.encode(targets.discount), targets.outcome_mask
-        )
-    predictions = network.apply(params, lax.collapse(states, 0, 2), method="predict")
-    policy, value = jax.tree.map(lambda x: x.reshape(steps + 1, batch_size, -1), predictions)
+        states, rewards = jnp.concatenate([states, imagined]), targets.reward
+        if network.prefix is not None:
+            start, rewards = network.prefix.start(batch_size), jnp.cumsum(rewards, axis=1)
+            _, reward = lax.scan(lambda *inputs: apply("sum_rewards", *inputs), start, imagined)
+        known = targets.outcome_mask
+        losses["reward_loss"] = cross_entropy(reward, support.encode(rewards), known)
+        losses["discount_loss"] = cross_entropy(discount, TURNS.encode(targets.discount), known)
+        if network.projector is not None:
+            gaps = inconsistency(network, params, imagined, targets.next_obs)
+            losses["consistency_loss"] = over_steps(gaps, targets.moved)
+    predictions = apply("predict", lax.collapse(states, 0, 2))
+    policy, value = (x.reshape(steps + 1, batch_size, -1) for x in predictions)
     if not steps:
         # With the rules at hand the network need not learn which moves are legal.
         policy = jnp.where(targets.legal[None], policy, -1e9)
     losses["policy_loss"] = cross_entropy(policy, targets.policy, 1.0)
     losses["value_loss"] = cross_entropy(value, support.encode(targets.value), targets.value_mask)
-    return losses
+    error = jnp.abs(support.decode(value[0]) - targets.value[:, 0]) * targets.value_mask[:, 0]
+    return losses, error

@@ -1,46 +1,78 @@
 """The agent behind MuZero and AlphaZero: search with a model, then learn from the search."""
 
 import dataclasses
+import functools
 
 import jax
 import jax.numpy as jnp
-from jax import Array
+from jax import Array, lax
 
+from muzero_jax.agents.augmentation import augment
 from muzero_jax.agents.config import Zero
 from muzero_jax.agents.losses import zero_losses
 from muzero_jax.agents.planners import make_policy
+from muzero_jax.agents.reanalysis import decide_again, horizons
 from muzero_jax.agents.targets import Targets, unroll_targets
+from muzero_jax.core.errors import UsageError
+from muzero_jax.core.history import remembering
 from muzero_jax.core.returns import n_step_returns
 from muzero_jax.core.support import Support
-from muzero_jax.core.types import Decision, Exploration, Game, Model, PyTree, Spec, Step, TimeStep
+from muzero_jax.core.types import (
+    Batch,
+    Decision,
+    Exploration,
+    Game,
+    Model,
+    PyTree,
+    Spec,
+    Step,
+    TimeStep,
+)
 from muzero_jax.models.learned import Learned
+from muzero_jax.models.prefixed import Prefixed
 from muzero_jax.models.simulator import Simulator
+from muzero_jax.networks.assembly import Assembly, MakeNetwork
+from muzero_jax.networks.efficient import Projector, ValuePrefix
 from muzero_jax.networks.zero import ZeroNetwork
 from muzero_jax.search import Search
 from muzero_jax.search.choices import sample
 from muzero_jax.search.noise import mask_logits
 
 
-@dataclasses.dataclass(frozen=True)
+@dataclasses.dataclass(frozen=True, eq=False)
 class ZeroAgent:
     config: Zero
-    spec: Spec
+    spec: Spec  # of single frames
     game: Game | None
     simulations: int  # 0 plays by the network alone
     custom_search: Search | None = None
+    custom_network: MakeNetwork | None = None
 
     @property
     def support(self) -> Support:
         return Support(self.config.support, self.config.squash_values)
 
     @property
-    def network(self) -> ZeroNetwork:
-        learned = self.config.model == "learned"
-        return ZeroNetwork(self.config.network, self.spec.num_actions, self.support.size, learned)
+    def seen(self) -> Spec:
+        """The spec of what the network is shown."""
+        return remembering(self.spec, self.config.history)
+
+    @functools.cached_property
+    def network(self) -> Assembly:
+        config, extras, bins = self.config, self.config.efficiency, self.support.size
+        return Assembly(
+            ZeroNetwork(config.network, self.seen, bins, config.model == "learned")
+            if self.custom_network is None
+            else self.custom_network(self.seen, bins),
+            Projector(extras.projection_width) if extras.consistency_weight else None,
+            ValuePrefix(extras.prefix_width, bins) if extras.prefix_width else None,
+        )
 
     @property
     def model(self) -> Model:
         learned = Learned(self.network, self.support, self.config.gamma)
+        if self.network.prefix is not None:
+            return Prefixed(learned, self.network.prefix, self.config.unroll)
         if self.config.model == "learned":
             return learned
 
@@ -55,14 +87,25 @@ class ZeroAgent:
     def window(self) -> dict[str, int]:
         unrolled = 1 + (self.config.unroll if self.config.model == "learned" else 0)
         lengths = dict.fromkeys(Step._fields, unrolled + self._td_steps)
-        return lengths | {"obs": 1, "legal": 1, "action": unrolled, "policy": unrolled}
+        lengths |= {"action": unrolled, "policy": unrolled}
+        if self.config.reanalyse.share:
+            return lengths
+        return lengths | {"obs": 1 if self.network.projector is None else unrolled, "legal": 1}
 
     @property
     def _td_steps(self) -> int:
         return min(self.config.td_steps or self.spec.max_steps, self.spec.max_steps)
 
     def init(self, key: Array) -> PyTree:
-        return self.network.init(key, jnp.zeros((1, *self.spec.observation_shape)))
+        params = self.network.init(
+            key, self.seen, self.support.size, self.config.model == "learned"
+        )
+        if others := set(params) - {"params"}:
+            raise UsageError(
+                f"The network keeps state ({', '.join(others)}), and only weights are trained. "
+                "Use LayerNorm in place of BatchNorm."
+            )
+        return params
 
     def act(
         self, params: PyTree, key: Array, step: TimeStep, explore: Exploration | None
@@ -86,21 +129,63 @@ class ZeroAgent:
         summary = found.search_tree.summary()
         shares = jnp.where(summary.visit_counts > 0, weights + 1e-20, 0)
         value = jnp.sum(shares * summary.qvalues, axis=-1) / jnp.sum(shares, axis=-1)
-        return Decision(action, weights, value)
+        # A search that fails gives -1, and a NaN policy through which the failure is reported.
+        return Decision(jnp.maximum(action, 0), weights, value)
 
-    def targets(self, key: Array, rows: Step) -> Targets:
+    def targets(self, target_params: PyTree, key: Array, batch: Batch, updates: Array) -> Targets:
+        """A batch starts with its samples to reanalyse, and ends with its fresh ones."""
+        config, rows, horizon = self.config, batch.rows, None
+        search_key, action_key, image_key = jax.random.split(key, 3)
+        if count := config.reanalyse.count(len(batch.age)):
+            rows = self._reanalysed(target_params, search_key, rows, count)
+            horizon = horizons(config.reanalyse, self._td_steps, batch.age, updates)
+            horizon = horizon.at[count:].set(self._td_steps)
+        if config.clip_rewards:
+            rows = rows._replace(reward=jnp.sign(rows.reward))
         returns = n_step_returns(
             rows.reward,
             rows.discount,
             rows.value,
             rows.last,
             steps=self._td_steps,
-            gamma=self.config.gamma,
-            td_lambda=self.config.td_lambda,
+            gamma=config.gamma,
+            td_lambda=config.td_lambda,
+            horizon=horizon,
         )
-        return unroll_targets(key, rows, returns)
+        return self._augmented(image_key, unroll_targets(action_key, rows, returns))
 
-    def loss(self, params: PyTree, targets: Targets) -> tuple[Array, dict[str, Array]]:
-        parts = zero_losses(self.network, self.support, params, targets)
-        weighted = parts | {"value_loss": self.config.value_weight * parts["value_loss"]}
-        return jnp.sum(jnp.stack(list(weighted.values()))), parts
+    def loss(self, params: PyTree, targets: Targets) -> tuple[dict[str, Array], Array]:
+        parts, error = zero_losses(self.network, self.support, params, targets)
+        weights = {
+            "value_loss": self.config.value_weight,
+            "consistency_loss": self.config.efficiency.consistency_weight,
+        }
+        total = jnp.sum(jnp.stack([weights.get(name, 1) * x for name, x in parts.items()]), axis=0)
+        return {"loss": total, **parts}, error
+
+    def _reanalysed(self, params: PyTree, key: Array, rows: Step, count: int) -> Step:
+        old, unrolled = jax.tree.map(lambda x: x[:count], rows), self.window["policy"]
+        by_search = self.config.reanalyse.bootstrap == "search"
+        searched = decide_again(self, params, key, old, slice(None if by_search else unrolled))
+        value = searched.value
+        if not by_search:
+            alone = dataclasses.replace(self, simulations=0)
+            later = decide_again(alone, params, key, old, slice(unrolled, None))
+            value = jnp.concatenate([value, later.value], axis=1)
+        return rows._replace(
+            policy=rows.policy.at[:count].set(searched.policy[:, :unrolled]),
+            value=rows.value.at[:count].set(value),
+        )
+
+    def _augmented(self, key: Array, targets: Targets) -> Targets:
+        extras = self.config.efficiency
+        if not (extras.shift or extras.intensity):
+            return targets
+        keys = jax.random.split(key)
+        flat = jax.tree.map(lambda x: lax.collapse(x, 0, 2), targets.next_obs)
+        obs, flat = (
+            augment(key, part, extras.shift, extras.intensity)
+            for key, part in zip(keys, (targets.obs, flat), strict=True)
+        )
+        next_obs = jax.tree.map(lambda x, like: x.reshape(like.shape), flat, targets.next_obs)
+        return targets._replace(obs=obs, next_obs=next_obs)

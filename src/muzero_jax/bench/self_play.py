@@ -15,21 +15,23 @@ from muzero_jax.agents.zero import ZeroAgent
 from muzero_jax.bench.measure import Workload
 from muzero_jax.bench.workloads import model_calls
 from muzero_jax.envs.auto_reset import AutoReset, random_legal
-from muzero_jax.envs.pgx_game import PgxGame
+from muzero_jax.envs.catalogue import make_task
+from muzero_jax.envs.config import Board, GameName
 from muzero_jax.networks.config import Architecture
 from muzero_jax.search.mctx_engine import widening
 
 _SIMULATIONS = 32
-_GAMES = [
-    ("connect_four", 256, Architecture("dense", width=128, blocks=2)),
-    ("go_9x9", 32, Architecture("conv", width=32, blocks=2)),
-    ("chess", 16, Architecture("conv", width=32, blocks=2)),
+_GAMES: list[tuple[GameName, int, Architecture]] = [
+    ("connect_four", 256, Architecture(layers="dense", width=128, blocks=2)),
+    ("go_9x9", 32, Architecture(layers="conv", width=32, blocks=2)),
+    ("chess", 16, Architecture(layers="conv", width=32, blocks=2)),
 ]
 
 
 def self_play_workloads() -> Iterator[Workload]:
     for name, batch_size, architecture in _GAMES:
-        game = PgxGame(name)
+        game = make_task(Board(name)).game
+        assert game is not None
         env = AutoReset(game, batch_size)
         for title, config in (
             ("MuZero", Zero("learned", architecture)),

@@ -5,6 +5,7 @@ import tyro
 
 from muzero_jax.cli.flags import parse
 from muzero_jax.core.errors import UsageError
+from muzero_jax.envs.atari_scores import human_normalised
 from muzero_jax.training.run_folder import RunFolder
 
 
@@ -46,6 +47,9 @@ def run(arguments: list[str]) -> None:
         mean = float(agent.returns(episodes, options.simulations, options.seed).mean())
         result = {"mean_return": mean, "episodes": episodes}
         text = f"Mean return {mean:.4g} over {episodes} episodes."
+        if agent.task.baselines is not None:
+            result["human_normalised"] = human_normalised(mean, agent.task.baselines)
+            text += f" Human-normalised score {result['human_normalised']:.3f}."
     else:
         games = 100 if options.games is None else options.games
         opponent = None if rival is None else load(rival)

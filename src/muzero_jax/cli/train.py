@@ -48,7 +48,7 @@ def run(arguments: list[str]) -> None:
     # `train` checks these too, but only after seconds of imports.
     config = checked(options.config)
     Stopping.of(options.iterations, options.minutes, config.schedule, STARTED)
-    RunFolder.at(options.out).check_fits(config, None)
+    RunFolder.at(options.out).check_fits(config, {})
 
     from muzero_jax.training.loop import train
 

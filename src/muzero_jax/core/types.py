@@ -4,33 +4,52 @@ Row t holds observation t, the decision made there, and the reward and discount 
 caused. Values and rewards belong to the player who moves at t. The discount is +1 if that player
 moves again, -1 if the opponent does, and 0 on termination; gamma stays separate. An episode's final
 observation has a `last` row of its own, whose decision is void, and the reset comes one step later.
+A discount of 0 on which no `last` row follows, such as a lost life, ends the return alone.
 """
 
 import dataclasses
 from typing import Any, NamedTuple, Protocol
 
 import mctx
+import numpy as np
 from jax import Array
 
 PyTree = Any
 
 
-@dataclasses.dataclass(frozen=True)
+@dataclasses.dataclass(frozen=True, eq=False)
 class Spec:
-    observation_shape: tuple[int, ...]
+    observation: PyTree  # one step's `jax.ShapeDtypeStruct`, or a dictionary of them
     num_actions: int
     num_players: int
-    max_steps: int  # decisions in the longest episode
+    max_steps: int  # an episode that has had this many decisions is cut off
+    # Where moves lie on the board: the action at each [row, column, plane] of the observation, or
+    # -1. Actions that are left out, such as a pass, lie nowhere.
+    action_grid: np.ndarray | None = None
+    # These two promises let replay pack its rows.
+    max_legal: int | None = None  # no position has more legal actions
+    # The observation is 0 or 1, but for these planes, which are each filled with one number.
+    scalar_planes: tuple[int, ...] | None = None
 
 
 class TimeStep(NamedTuple):
-    obs: Array
+    obs: PyTree
     legal: Array
     reward: Array  # of the arriving move, for the player who made it
     discount: Array  # of the arriving move
     first: Array
     last: Array
     game: PyTree | None  # the simulator's state, where there is one
+
+
+class History(NamedTuple):
+    """An observation made of an episode's latest ones, oldest first along the axis after the batch.
+
+    Before the episode's start, frames are zero and actions are -1.
+    """
+
+    frames: PyTree
+    actions: Array  # the one that led to each frame
 
 
 class Decision(NamedTuple):
@@ -42,7 +61,7 @@ class Decision(NamedTuple):
 class Step(NamedTuple):
     """A row of replay."""
 
-    obs: Array
+    obs: PyTree
     legal: Array
     last: Array
     action: Array
@@ -50,6 +69,12 @@ class Step(NamedTuple):
     value: Array
     reward: Array
     discount: Array
+
+
+class Batch(NamedTuple):
+    rows: Step  # [B, T] windows
+    age: Array  # [B] environment steps taken since the first row
+    weight: Array  # [B] makes up for priorities
 
 
 class Exploration(NamedTuple):
@@ -74,6 +99,8 @@ class Env(Protocol):
     def spec(self) -> Spec: ...
     def reset(self, key: Array) -> tuple[PyTree, TimeStep]: ...
     def step(self, state: PyTree, key: Array, action: Array) -> tuple[PyTree, TimeStep]: ...
+    def send(self, group: Array, action: Array) -> None:
+        """Gives notice of the next step's actions for a part of the batch, which may start now."""
 
 
 class Network(Protocol):
@@ -101,5 +128,8 @@ class Agent(Player, Protocol):
         """How many consecutive rows of each field of `Step` one sample needs."""
 
     def init(self, key: Array) -> PyTree: ...
-    def targets(self, key: Array, rows: Step) -> PyTree: ...
-    def loss(self, params: PyTree, targets: PyTree) -> tuple[Array, dict[str, Array]]: ...
+    def targets(
+        self, target_params: PyTree, key: Array, batch: Batch, updates: Array
+    ) -> PyTree: ...
+    def loss(self, params: PyTree, targets: PyTree) -> tuple[dict[str, Array], Array]:
+        """Each sample's losses, whose total is under "loss", and the error of its value."""

@@ -21,6 +21,7 @@ class Opening(NamedTuple):
 
 class Tables(NamedTuple):
     playing: TimeStep
+    moves: Array
     next_up: Opening
 
 
@@ -51,18 +52,23 @@ class AutoReset:
 
     def reset(self, key: Array) -> tuple[Tables, TimeStep]:
         opening = self._new_opening(key)
-        return Tables(opening.step, opening), opening.step
+        return Tables(opening.step, jnp.zeros(self.size, jnp.int32), opening), opening.step
 
     def step(self, state: Tables, key: Array, action: Array) -> tuple[Tables, TimeStep]:
         step_key, reset_key, opening_key = jax.random.split(key, 3)
         over = state.playing.last
         moved = self._move(state.playing, step_key, action)
+        moves = jnp.where(over, 0, state.moves + 1)
+        moved = moved._replace(last=moved.last | (moves >= self.spec.max_steps))
         playing = select(over, state.next_up.step, moved)
         next_up = select(over, self._new_opening(reset_key), state.next_up)
         if self.random_start:
             keys = jax.random.split(opening_key, _OPENING_MOVES_PER_STEP)
             next_up, _ = lax.scan(self._play_on, next_up, keys)
-        return Tables(playing, next_up), playing
+        return Tables(playing, moves, next_up), playing
+
+    def send(self, group: Array, action: Array) -> None:
+        """Games step on the device that searches, so there is nothing to start early."""
 
     def _move(self, step: TimeStep, key: Array, action: Array) -> TimeStep:
         return jax.vmap(self.game.step)(step.game, jax.random.split(key, self.size), action)

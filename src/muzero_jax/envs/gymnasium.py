@@ -34,7 +34,8 @@ def factory_task(make: Factory, max_steps: int) -> Task:
             )
         spec = spec_of(env, max_steps)
         name = env.unwrapped.spec.id if env.unwrapped.spec else type(env.unwrapped).__name__
-    return Task(name, spec, host=functools.partial(_Simulators, make, spec))
+        encode = encoder(env.observation_space)
+    return Task(name, spec, host=functools.partial(_Simulators, make, spec), encode=encode)
 
 
 def registered(name: str) -> Factory:

@@ -1,13 +1,14 @@
 """Everything that follows from the choice of environment."""
 
 import dataclasses
+from collections.abc import Callable
+from typing import Any
 
-from muzero_jax.core.types import Env, Game, Spec
+from muzero_jax.core.types import Env, Game, PyTree, Spec
 from muzero_jax.envs.auto_reset import AutoReset
-from muzero_jax.envs.config import Board, Control
-from muzero_jax.envs.pgx_game import PgxGame
-from muzero_jax.envs.pool import Pool, pool_spec
-from muzero_jax.envs.symmetries import Symmetries, board_symmetries
+from muzero_jax.envs.history import WithHistory
+from muzero_jax.envs.pool import Open, Pool
+from muzero_jax.envs.symmetries import Symmetries
 
 
 @dataclasses.dataclass(frozen=True)
@@ -15,18 +16,23 @@ class Task:
     name: str
     spec: Spec
     game: Game | None = None  # where the rules are known
+    host: Open | None = None  # where episodes are played outside JAX
+    training_host: Open | None = None  # where training differs from evaluation
     symmetries: Symmetries | None = None
     random_start: int = 0
+    # Chance or hidden information, which a search on the rules would take as fixed and known.
+    uncertain: bool = False
+    # From an observation as the environment's own library gives it, to `spec.observation`.
+    encode: Callable[[Any], PyTree] = lambda observation: observation
+    baselines: tuple[float, float] | None = None  # the scores of random play and of a human
 
-    def env(self, size: int, training: bool = False) -> Env:
-        if self.game is None:
-            return Pool(self.name, size)
+    def env(self, size: int, training: bool = False, groups: int = 1, history: int = 1) -> Env:
+        env = self._frames(size, training, groups)
+        return env if history == 1 else WithHistory(env, history)
+
+    def _frames(self, size: int, training: bool, groups: int) -> Env:
+        host = (self.training_host if training else None) or self.host
+        if host is not None:
+            return Pool(self.spec, host, size, groups)
+        assert self.game is not None
         return AutoReset(self.game, size, self.random_start if training else 0)
-
-
-def make_task(config: Board | Control) -> Task:
-    if isinstance(config, Control):
-        return Task(config.name, pool_spec(config.name))
-    game = PgxGame(config.name)
-    symmetries = board_symmetries(config.name, game.spec) if config.symmetries else None
-    return Task(config.name, game.spec, game, symmetries, config.random_start)

@@ -10,8 +10,16 @@ from muzero_jax.core.settings import Count, Natural, Settings
 class Architecture(Settings):
     """Residual towers, one for the representation and one for the dynamics."""
 
+    stem: tuple[tuple[Count, Count, Count], ...] = ()
+    """Convolutions on an image before the tower, each as channels, kernel size and stride."""
+    downsampling: tuple[Natural, Natural, Natural] | None = None
+    """Shrink an image 16 times as MuZero does, with this many blocks between the four halvings."""
+    motion: bool = False
+    """Show each older frame of a history as its difference from the next."""
+    past_actions: bool = True
+    """Show the actions of a history."""
     layers: Literal["dense", "conv"] = "dense"
-    """Dense layers on the flattened observation, or 3x3 convolutions on a board."""
+    """Dense layers on the flattened observation, or 3x3 convolutions on a board or image."""
     width: Count = 128
     """Features, or channels."""
     blocks: Natural = 2

@@ -9,11 +9,12 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
+_LAYOUT = ("NHWC", "HWIO", "NHWC")
+
 
 def _nhwc(inputs: Array, kernel: Array, padding: int) -> Array:
-    layout = ("NHWC", "HWIO", "NHWC")
     return lax.conv_general_dilated(
-        inputs, kernel, (1, 1), [(padding, padding)] * 2, dimension_numbers=layout
+        inputs, kernel, (1, 1), [(padding, padding)] * 2, dimension_numbers=_LAYOUT
     )
 
 
@@ -41,12 +42,42 @@ def _backward(saved: tuple[Array, Array], cotangent: Array) -> tuple[Array, Arra
 convolve.defvjp(_forward, _backward)
 
 
-class Conv3x3(nn.Module):
+def as_channels(frames: Array) -> Array:
+    """`[N, frames, H, W, C]` as `[N, H, W, frames * C]`."""
+    return lax.collapse(jnp.moveaxis(frames, 1, 3), 3)
+
+
+class Conv(nn.Module):
+    """Pads to keep the image's size, divided by the stride.
+
+    It reads `[N, H, W, C]` images, or `[N, frames, H, W, C]` ones whose frames are more channels.
+    """
+
     features: int
+    size: int = 3
+    stride: int = 1
 
     @nn.compact
     def __call__(self, inputs: Array) -> Array:
-        shape = (3, 3, inputs.shape[-1], self.features)
-        kernel = self.param("kernel", nn.initializers.lecun_normal(), shape, jnp.float32)
+        size, stride = self.size, self.stride
+        frames = inputs if inputs.ndim == 5 else inputs[:, None]
+        count, length, height, width, channels = frames.shape
+        planes = length * channels
+        # A matrix, which is what Muon optimises.
+        shape = (size * size * planes, self.features)
+        matrix = self.param("kernel", nn.initializers.lecun_normal(), shape, jnp.float32)
         bias = self.param("bias", nn.initializers.zeros, (self.features,), jnp.float32)
-        return convolve(inputs, kernel) + bias.reshape(1, 1, 1, -1)
+        kernel = matrix.reshape(size, size, planes, -1)
+        if size == stride and height % size == width % size == 0:
+            rows, columns = height // size, width // size
+            # Without the barrier XLA recomputes the inputs inside the transpose, at half the speed.
+            cut = lax.optimization_barrier(frames).reshape(count, length, rows, size, columns, -1)
+            patches = cut.transpose(0, 2, 4, 1, 3, 5).reshape(-1, len(matrix))
+            outputs = (patches @ matrix).reshape(count, rows, columns, -1)
+        elif stride == 1 and size % 2:
+            outputs = convolve(as_channels(frames), kernel)
+        else:
+            outputs = lax.conv_general_dilated(
+                as_channels(frames), kernel, (stride, stride), "SAME", dimension_numbers=_LAYOUT
+            )
+        return outputs + bias.reshape(1, 1, 1, -1)

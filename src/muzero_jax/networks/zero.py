@@ -4,13 +4,14 @@ import math
 
 import flax.linen as nn
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 
 from muzero_jax.core.support import TURNS
+from muzero_jax.core.types import PyTree, Spec
 from muzero_jax.networks.config import Architecture
-from muzero_jax.networks.convolution import Conv3x3
-
-_HEAD_PLANES = 8
+from muzero_jax.networks.inputs import Inputs
+from muzero_jax.networks.layers import HEAD_PLANES, BoardHead, Head, Tower
 
 
 def rescale(state: Array) -> Array:
@@ -20,57 +21,33 @@ def rescale(state: Array) -> Array:
     return (state - low) / jnp.maximum(high - low, 1e-5)
 
 
-class Tower(nn.Module):
-    """A layer to the tower's width, then pre-activation residual blocks."""
-
-    architecture: Architecture
-    blocks: int
-
-    @nn.compact
-    def __call__(self, inputs: Array, skip: Array | float = 0.0) -> Array:
-        layer = Conv3x3 if self.architecture.layers == "conv" else nn.Dense
-        width = self.architecture.width
-        state = layer(width)(inputs) + skip
-        for _ in range(self.blocks):
-            hidden = nn.relu(layer(width)(nn.relu(nn.LayerNorm()(state))))
-            state += layer(width)(hidden)
-        return state
-
-
-class Head(nn.Module):
-    """Several outputs from one hidden layer. They start at zero: uniform, and worth nothing."""
-
-    width: int
-    sizes: tuple[int, ...]
-
-    @nn.compact
-    def __call__(self, state: Array) -> list[Array]:
-        hidden = nn.relu(nn.LayerNorm()(state))
-        if state.ndim > 2:
-            hidden = nn.relu(nn.Dense(_HEAD_PLANES)(hidden)).reshape(len(state), -1)
-        hidden = nn.relu(nn.Dense(self.width)(hidden))
-        outputs = nn.Dense(sum(self.sizes), kernel_init=nn.initializers.zeros)(hidden)
-        return jnp.split(outputs, [sum(self.sizes[:i]) for i in range(1, len(self.sizes))], axis=-1)
-
-
 class ZeroNetwork(nn.Module):
     architecture: Architecture
-    num_actions: int
+    spec: Spec
     num_bins: int  # of value and reward
     has_dynamics: bool
 
     def setup(self) -> None:
-        sizes = self.architecture
-        self.representation = Tower(sizes, sizes.blocks)
-        self.prediction = Head(sizes.head_width, (self.num_actions, self.num_bins))
-        self.transition = Tower(sizes, sizes.dynamics_blocks)
+        sizes, predicted = self.architecture, (self.spec.num_actions, self.num_bins)
+        self.inputs = Inputs(sizes, self.spec.num_actions)
+        self.representation = Tower(sizes.width, sizes.blocks)
+        self.prediction = (
+            Head(sizes.head_width, predicted)
+            if self._grid is None
+            else BoardHead(sizes.head_width, predicted, self._grid)
+        )
+        self.transition = Tower(sizes.width, sizes.dynamics_blocks)
         self.outcome = Head(sizes.head_width, (self.num_bins, TURNS.size))
 
-    def represent(self, obs: Array) -> Array:
-        inputs = obs.astype(jnp.float32)
-        if self.architecture.layers == "dense":
-            inputs = inputs.reshape(len(obs), -1)
-        state = self.representation(inputs)
+    @property
+    def _grid(self) -> np.ndarray | None:
+        """Where moves lie, if the hidden state keeps the board's cells."""
+        sizes = self.architecture
+        shrinks = sizes.downsampling or any(stride > 1 for *_, stride in sizes.stem)
+        return self.spec.action_grid if sizes.layers == "conv" and not shrinks else None
+
+    def represent(self, obs: PyTree) -> Array:
+        state = self.representation(self.inputs(obs))
         return rescale(state) if self.has_dynamics else state
 
     @nn.compact
@@ -78,31 +55,42 @@ class ZeroNetwork(nn.Module):
         """The next state, and logits of the reward and of the discount."""
         cells, width = state.shape[1:-1], state.shape[-1]
 
-        def embed(name: str, *shape: int, deviation: float = 1.0) -> Array:
+        def embed(
+            name: str, index: Array, count: int, *shape: int, deviation: float = 1.0
+        ) -> Array:
             init = nn.initializers.normal(deviation)
-            table = nn.Embed(self.num_actions, math.prod(shape), embedding_init=init, name=name)
-            return table(action).reshape(len(state), *shape)
+            table = nn.Embed(count, math.prod(shape), embedding_init=init, name=name)
+            return table(index).reshape(len(state), *shape)
 
         # The skip connection lets the dynamics learn only what a move changes.
-        state = nn.LayerNorm(name="normalise")(state)
-        if cells:
-            planes = embed("action", *cells, _HEAD_PLANES)
-            state = self.transition(jnp.concatenate([state, planes], axis=-1), state)
-        else:
+        state, count = nn.LayerNorm(name="normalise")(state), self.spec.num_actions
+        if not cells:
             # What a move does depends on the state, which a product expresses and a sum does not.
-            shift = embed("action", width, deviation=0.3)
-            state = self.transition(nn.relu(state * embed("gate", width) + shift), state + shift)
+            shift = embed("action", action, count, width, deviation=0.3)
+            inputs = nn.relu(state * embed("gate", action, count, width) + shift)
+            state = self.transition(inputs, state + shift)
+        else:
+            if self._grid is None:
+                planes = embed("action", action, count, *cells, HEAD_PLANES)
+            else:
+                cell, kind = (jnp.asarray(x)[action] for x in _places(self._grid, count))
+                kinds = self._grid.shape[-1] + count - int(np.sum(self._grid >= 0))
+                here = cell[:, None, None] == jnp.arange(math.prod(cells)).reshape(1, *cells)
+                planes = here[..., None] * embed("move", kind, kinds, 1, 1, HEAD_PLANES)
+                planes += embed("everywhere", kind, kinds, 1, 1, HEAD_PLANES, deviation=0.1)
+            state = self.transition(jnp.concatenate([state, planes], axis=-1), state)
         reward, discount = self.outcome(state)
         return rescale(state), reward, discount
 
     def predict(self, state: Array) -> tuple[Array, Array]:
         """Logits of the policy and of the value."""
-        policy, value = self.prediction(state)
-        return policy, value
+        return self.prediction(state)
 
-    def __call__(self, obs: Array) -> tuple[Array, Array]:
-        """Touches every parameter, for `init`."""
-        state = self.represent(obs)
-        if self.has_dynamics:
-            state, _, _ = self.dynamics(state, jnp.zeros(len(obs), jnp.int32))
-        return self.predict(state)
+
+def _places(grid: np.ndarray, num_actions: int) -> tuple[np.ndarray, np.ndarray]:
+    """Each action's cell and plane. One that lies nowhere has cell -1 and a plane of its own."""
+    cell, kind = np.full((2, num_actions), -1, np.int32)
+    used = np.flatnonzero(grid >= 0)
+    cell[grid.ravel()[used]], kind[grid.ravel()[used]] = np.divmod(used, grid.shape[-1])
+    kind[cell < 0] = grid.shape[-1] + np.arange(np.sum(cell < 0))
+    return cell, kind

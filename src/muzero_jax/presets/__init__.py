@@ -1,14 +1,12 @@
-"""Named configurations, `ALGORITHM-ENV`. Each is sized for two CPU cores."""
+"""Named configurations: `ALGORITHM-ENV` for a laptop, and `ALGORITHM-ENV-paper` as published."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
-from muzero_jax.acting.config import SelfPlay
-from muzero_jax.agents.config import Gumbel, Zero
 from muzero_jax.core.errors import unknown
-from muzero_jax.envs.config import Board, Control
-from muzero_jax.networks.config import Architecture
-from muzero_jax.training.config import Config, Learning, checked, override
+from muzero_jax.envs.config import GameName
+from muzero_jax.presets import atari, boards, control, papers
+from muzero_jax.training.config import Config, checked, override
 
 
 class Preset(NamedTuple):
@@ -16,73 +14,42 @@ class Preset(NamedTuple):
     config: Config
 
 
-_CARTPOLE = Config(
-    env=Control("CartPole-v1"),
-    agent=Zero(
-        network=Architecture(width=32, blocks=1, dynamics_blocks=1, head_width=32),
-        search=Gumbel(value_scale=0.02, rescale_values=False),
-        simulations=8,
-        play_simulations=16,
-        gamma=0.99,
-        td_steps=30,
-        support=10,
-        squash_values=True,
-    ),
-    self_play=SelfPlay(envs=64, steps=16),
-    learning=Learning(batch_size=128, updates=16, replay_steps=1024, learning_rate=3e-3),
-    schedule=500,
-)
+def _large_boards() -> Iterator[tuple[str, Preset]]:
+    games: dict[str, tuple[GameName, str]] = {
+        "go9": ("go_9x9", "9x9 Go"),
+        "go19": ("go_19x19", "19x19 Go"),
+        "chess": ("chess", "chess"),
+        "shogi": ("shogi", "shogi"),
+    }
+    for short, (game, title) in games.items():
+        for algorithm, rules, published in (
+            ("MuZero", False, papers.muzero),
+            ("AlphaZero", True, papers.alphazero),
+        ):
+            name, summary = f"{algorithm.lower()}-{short}", f"{algorithm} on {title}"
+            yield name, Preset(summary, boards.convolutional(game, rules))
+            yield f"{name}-paper", Preset(f"{summary}, as published", published(game))
 
-_TICTACTOE = Config(
-    env=Board("tic_tac_toe", random_start=6),
-    agent=Zero(
-        network=Architecture(width=64, blocks=2, dynamics_blocks=1),
-        search=Gumbel(value_scale=0.1, rescale_values=False),
-        simulations=24,
-        unroll=3,
-        td_lambda=0.5,
-    ),
-    self_play=SelfPlay(envs=128, steps=8),
-    learning=Learning(batch_size=256, updates=16, replay_steps=512, learning_rate=3e-3),
-    schedule=600,
-)
-
-_MUZERO_CONNECT4 = Config(
-    env=Board("connect_four", random_start=30),
-    agent=Zero(
-        network=Architecture(width=128, blocks=2, dynamics_blocks=1),
-        # A young model's Q is mostly noise, and following it closely teaches racing, not defence.
-        search=Gumbel(value_scale=0.05, rescale_values=False),
-        simulations=12,
-        unroll=3,
-        td_lambda=0.8,
-    ),
-    self_play=SelfPlay(envs=256, steps=16, temperature=1.0),
-    learning=Learning(batch_size=1024, updates=20, replay_steps=1024, learning_rate=8e-3),
-    schedule=1000,
-    eval_every=200,
-)
-
-_ALPHAZERO_CONNECT4 = Config(
-    env=Board("connect_four", random_start=24),
-    agent=Zero(
-        model="rules",
-        network=Architecture(width=128, blocks=3),
-        search=Gumbel(value_scale=0.15, rescale_values=False),
-        simulations=24,
-        td_lambda=0.7,
-    ),
-    self_play=SelfPlay(envs=256, steps=16),
-    learning=Learning(batch_size=1024, updates=24, replay_steps=1024),
-    schedule=1200,
-    eval_every=250,
-)
 
 PRESETS = {
-    "muzero-cartpole": Preset("MuZero on envpool's CartPole-v1", _CARTPOLE),
-    "muzero-tictactoe": Preset("MuZero on tic-tac-toe", _TICTACTOE),
-    "muzero-connect4": Preset("MuZero on Connect Four", _MUZERO_CONNECT4),
-    "alphazero-connect4": Preset("AlphaZero on Connect Four", _ALPHAZERO_CONNECT4),
+    "muzero-cartpole": Preset("MuZero on envpool's CartPole-v1", control.CARTPOLE),
+    "reanalyse-cartpole": Preset(
+        "MuZero Reanalyse on CartPole-v1, from few steps", control.CARTPOLE_REANALYSE
+    ),
+    "muzero-tictactoe": Preset("MuZero on tic-tac-toe", boards.TICTACTOE),
+    "muzero-connect4": Preset("MuZero on Connect Four", boards.MUZERO_CONNECT4),
+    "alphazero-connect4": Preset("AlphaZero on Connect Four", boards.ALPHAZERO_CONNECT4),
+    **dict(_large_boards()),
+    "muzero-minatar-breakout": Preset("MuZero on MinAtar's Breakout", atari.MINATAR_BREAKOUT),
+    "muzero-pong": Preset("MuZero on Pong, from pixels", atari.PONG),
+    "muzero-pong-paper": Preset("MuZero on Atari, as published", papers.MUZERO_ATARI),
+    "reanalyse-pong-paper": Preset(
+        "MuZero Reanalyse on Atari, as published", papers.MUZERO_REANALYSE_ATARI
+    ),
+    "efficientzero-pong": Preset("EfficientZero on Pong, from few steps", atari.EFFICIENT_PONG),
+    "efficientzero-pong-paper": Preset(
+        "EfficientZero on Atari-100k, as published", papers.EFFICIENTZERO_ATARI
+    ),
 }
 
 

@@ -1,67 +1,150 @@
-"""A ring of `[environment, time]` rows that compiled code updates in place."""
+"""A ring of past steps that compiled code updates in place."""
 
+import dataclasses
+import functools
 from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 from jax import Array
+from jax.typing import DTypeLike
 
-from muzero_jax.core.types import Step
+from muzero_jax.core import history
+from muzero_jax.core.types import Batch, Spec, Step
+from muzero_jax.replay.config import Memory
+from muzero_jax.replay.packing import Packing
+from muzero_jax.replay.priorities import draw
+from muzero_jax.replay.stores import Fields, OnDevice, OnHost, Store
+
+_LEAST_ERROR = 1e-6  # so that every row can be drawn
 
 
 class Ring(NamedTuple):
-    rows: Step  # [E, capacity]
+    rows: Fields  # `Step`'s fields, packed, as [time, environment]; empty if the host has them
+    priority: Array | None  # [time, environment], already raised to its power
     head: Array  # where the next row goes
     filled: Array
 
-    @classmethod
-    def empty(cls, example: Step, capacity: int) -> "Ring":
-        """`example` has the shapes of one `[E]` row."""
-        rows = jax.tree.map(
-            lambda x: jnp.zeros((x.shape[0], capacity, *x.shape[1:]), x.dtype), example
-        )
-        return cls(rows, jnp.int32(0), jnp.int32(0))
+
+class Drawn(NamedTuple):
+    """Where `[B]` windows start."""
+
+    env: Array
+    age: Array  # in rows; the newest has 0
+    weight: Array
+
+
+@dataclasses.dataclass(frozen=True)
+class Replay:
+    config: Memory
+    spec: Spec  # of single frames
+    envs: int
+    history: int = 1  # frames in an observation
 
     @property
-    def capacity(self) -> int:
-        return self.rows.last.shape[1]
+    def shapes(self) -> Fields:
+        def column(dtype: DTypeLike, *shape: int) -> jax.ShapeDtypeStruct:
+            return jax.ShapeDtypeStruct((self.config.steps, self.envs, *shape), dtype)
 
-    def add(self, rows: Step) -> "Ring":
-        """Appends `[E, T]` rows, with T at most the capacity."""
-        count = rows.last.shape[1]
-        times = (self.head + jnp.arange(count)) % self.capacity
-        stored = jax.tree.map(
-            lambda old, new: old.at[:, times].set(new, unique_indices=True), self.rows, rows
-        )
+        rows = dict.fromkeys(Step._fields, column(jnp.float32)) | {
+            "obs": jax.tree.map(lambda x: column(x.dtype, *x.shape), self.spec.observation),
+            "legal": column(bool, self.spec.num_actions),
+            "policy": column(jnp.float32, self.spec.num_actions),
+            "last": column(bool),
+            "action": column(jnp.int32),
+        }
+        return jax.eval_shape(Packing(self.spec).pack, rows)
+
+    @functools.cached_property
+    def store(self) -> Store:
+        return (OnHost if self.config.location == "host" else OnDevice)(self.shapes)
+
+    def empty(self) -> Ring:
+        shape = (self.config.steps, self.envs)
+        priority = jnp.zeros(shape, jnp.float32) if self.config.priority else None
+        return Ring(self.store.empty(), priority, jnp.int32(0), jnp.int32(0))
+
+    def add(self, ring: Ring, rows: Step) -> Ring:
+        """Appends `[E, T]` rows, with T at most the capacity. They get the highest priority."""
+        capacity, count = self.config.steps, rows.last.shape[1]
+        times = (ring.head + jnp.arange(count, dtype=jnp.int32)) % capacity
+        by_time = jax.tree.map(lambda x: x.swapaxes(0, 1), rows._asdict())
+        priority = ring.priority
+        if priority is not None:
+            priority = priority.at[times].set(jnp.where(ring.filled > 0, jnp.max(priority), 1))
         return Ring(
-            stored,
-            (self.head + count) % self.capacity,
-            jnp.minimum(self.filled + count, self.capacity),
+            self.store.write(ring.rows, times, Packing(self.spec).pack(by_time)),
+            priority,
+            (ring.head + count) % capacity,
+            jnp.minimum(ring.filled + count, capacity),
         )
 
-    def cut(self) -> "Ring":
+    def cut(self, ring: Ring) -> Ring:
         """Truncates every episode at its newest row, for when the environments start afresh."""
-        return self._replace(
-            rows=self.rows._replace(last=self.rows.last.at[:, self.head - 1].set(True))
-        )
+        last = {"last": jnp.ones((1, self.envs), bool)}
+        return ring._replace(rows=self.store.write(ring.rows, self._time(ring, 0)[None], last))
 
-    def sample(self, key: Array, batch_size: int, window: dict[str, int]) -> Step:
-        """Uniform `[B, window[field]]` runs of rows.
+    def draw(
+        self, ring: Ring, key: Array, count: int, progress: Array | float, newest: int | None = None
+    ) -> Drawn:
+        """From all rows, or the `newest` steps. `progress` is the share of the schedule done."""
+        # The newest row has no outcome yet, and the oldest have lost the frames before them.
+        oldest = jnp.clip(ring.filled - 1, 1, self.config.steps - 1 - self._lead)
+        if newest is not None:
+            oldest = jnp.minimum(oldest, -(-newest // self.envs))
+        if ring.priority is None:
+            env, age = jax.random.bits(key, (2, count), jnp.uint32)
+            env, age = env % self.envs, 1 + age % oldest.astype(jnp.uint32)
+            return Drawn(env.astype(jnp.int32), age.astype(jnp.int32), jnp.ones(count, jnp.float32))
+        ages = self._time(ring, jnp.arange(self.config.steps, dtype=jnp.int32))  # its own inverse
+        usable = (ages >= 1) & (ages <= oldest)
+        index = draw(key, jnp.where(usable[:, None], ring.priority, 0).ravel(), count)
+        time, env = jnp.divmod(index, self.envs)
+        start, end = self.config.correction
+        power = start + (end - start) * jnp.minimum(progress, 1)
+        priority = ring.priority[time, env]
+        return Drawn(env, ages[time], (jnp.min(priority) / priority) ** power)
+
+    def read(self, ring: Ring, drawn: Drawn, window: dict[str, int]) -> Batch:
+        """`[B, window[field]]` runs of rows.
 
         The newest row counts as `last`, as at a time limit: a window that reaches it bootstraps
         there, and never runs on into the oldest rows.
         """
-        env_draw, age_draw = jax.random.bits(key, (2, batch_size, 1), jnp.uint32)
-        envs = (env_draw % len(self.rows.last)).astype(jnp.int32)
-        first_age = 1 + age_draw % jnp.maximum(self.filled - 1, 1).astype(jnp.uint32)
-
-        def ages(field: str) -> Array:
-            return jnp.maximum(first_age.astype(jnp.int32) - jnp.arange(window[field])[None], 0)
-
-        rows = Step(
-            *(
-                array[envs, (self.head - 1 - ages(field)) % self.capacity]
-                for field, array in self.rows._asdict().items()
+        lead = self._lead
+        spans = {name: (0, length) for name, length in window.items()}
+        if lead:
+            for name in ("obs", "action", "last"):
+                spans[name] = (-lead, max(window[name], window["obs"]))
+        ages = {
+            name: jnp.maximum(drawn.age[:, None] - jnp.arange(*span, dtype=jnp.int32)[None], 0)
+            for name, span in spans.items()
+        }
+        times = {name: self._time(ring, age) for name, age in ages.items()}
+        rows = Packing(self.spec).unpack(self.store.read(ring.rows, times, drawn.env[:, None]))
+        rows["last"] |= (ages["last"] == 0) | (ages["last"] >= ring.filled)
+        if lead:
+            stop = lead + window["obs"]
+            frames = jax.tree.map(lambda x: x[:, :stop], rows["obs"])
+            rows["obs"] = history.rebuild(
+                frames, rows["action"][:, :stop], rows["last"][:, :stop], lead
             )
-        )
-        return rows._replace(last=rows.last | (ages("last") == 0))
+            for name in ("action", "last"):
+                rows[name] = rows[name][:, lead : lead + window[name]]
+        return Batch(Step(**rows), drawn.age * self.envs, drawn.weight)
+
+    def reprioritise(self, ring: Ring, drawn: Drawn, error: Array) -> Ring:
+        if ring.priority is None:
+            return ring
+        at = self._time(ring, drawn.age), drawn.env
+        new = (error + _LEAST_ERROR) ** self.config.priority
+        # Of a row drawn twice, `set` alone would keep either value, and runs could not be repeated.
+        return ring._replace(priority=ring.priority.at[at].set(0).at[at].max(new))
+
+    @property
+    def _lead(self) -> int:
+        """Rows before a window that its first observation is made from."""
+        return self.history if self.history > 1 else 0
+
+    def _time(self, ring: Ring, age: Array | int) -> Array:
+        return (ring.head - 1 - age) % self.config.steps

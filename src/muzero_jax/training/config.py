@@ -3,7 +3,7 @@
 import dataclasses
 import functools
 from collections.abc import Iterator, Mapping
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from annotated_types import Ge, Lt
 
@@ -11,33 +11,36 @@ from muzero_jax.acting.config import SelfPlay
 from muzero_jax.agents.config import Gumbel, Puct, Zero
 from muzero_jax.core.errors import UsageError, unknown
 from muzero_jax.core.settings import Count, Fraction, Natural, NonNegative, Positive, Settings
-from muzero_jax.envs.config import Board, Control
+from muzero_jax.envs.config import Board, EnvConfig, Own
+from muzero_jax.replay.config import Memory
 
 
 @dataclasses.dataclass(frozen=True)
 class Learning(Settings):
-    """Muon for matrices and Adam for the rest, with a warm-up and then a cosine decay."""
-
+    optimiser: Literal["muon", "sgd"] = "muon"
+    """Muon for matrices and Adam for the rest, or the papers' SGD with momentum 0.9."""
     batch_size: Count = 256
     updates: Count = 16
     """In each iteration."""
-    replay_steps: Count = 256
-    """How many of each environment's latest steps are kept."""
     learning_rate: Positive = 6e-3
     final_rate: Fraction = 0.1
     """The share of the learning rate that is left when the schedule ends."""
+    decay: Literal["cosine", "exponential"] = "cosine"
+    rate_drops: tuple[Natural, ...] = ()
+    """Updates from which the learning rate is also ten times lower."""
     warmup_updates: Natural = 50
     weight_decay: NonNegative = 0.01
-    max_gradient_norm: Positive = 5.0
+    max_gradient_norm: Positive | None = 5.0
     averaging: Annotated[float, Ge(0), Lt(1)] = 0.99
     """The agent plays with a moving average of the weights, which keeps this share at an update."""
 
 
 @dataclasses.dataclass(frozen=True)
 class Config(Settings):
-    env: Board | Control = Board()
+    env: EnvConfig = Board()
     agent: Zero = Zero()
     self_play: SelfPlay = SelfPlay()
+    replay: Memory = Memory()
     learning: Learning = Learning()
     seed: Natural = 0
     schedule: Count = 1000
@@ -58,34 +61,53 @@ def _adapter(kind: type) -> Any:
     return pydantic.TypeAdapter(kind)
 
 
-def to_dict(config: Config) -> dict[str, Any]:
-    return dataclasses.asdict(config)
+def to_dict(settings: Settings) -> dict[str, Any]:
+    fields = {k: to_dict(v) if isinstance(v, Settings) else v for k, v in vars(settings).items()}
+    return {"type": type(settings).__name__, **fields}
 
 
-def from_dict(fields: Mapping[str, Any]) -> Config:
-    return _validate(Config, fields, "")
+def from_dict(saved: Mapping[str, Any], path: str = "") -> Any:
+    # Inner parts go first, so that an error is about the alternative that was chosen.
+    fields = {
+        name: from_dict(value, f"{path}{name}.") if isinstance(value, Mapping) else value
+        for name, value in saved.items()
+    }
+    kinds = {kind.__name__: kind for kind in Settings.__subclasses__()}
+    if fields.get("type") not in kinds:
+        raise UsageError(f"{path.rstrip('.') or 'config'} cannot be {saved!r}. Use its dataclass.")
+    return _validate(kinds[fields.pop("type")], fields, path)
 
 
 def checked(config: Config) -> Config:
     """The configuration with its values in their declared types, or an error about the first."""
-    config = _checked(config, "")
-    agent, board = config.agent, isinstance(config.env, Board)
-    on_mctx = agent.engine == "mctx"
+    config = from_dict(to_dict(config))
+    agent, play, search = config.agent, config.self_play, config.agent.search
+    on_mctx, by_rules = agent.engine == "mctx", agent.model == "rules"
+    reanalyse, extras = agent.reanalyse, agent.efficiency
     conflicts = {
-        "agent.model 'rules' needs a board game; use 'learned'": agent.model == "rules"
-        and not board,
-        "agent.network.layers 'conv' needs a board game; use 'dense'": agent.network.layers
-        == "conv"
-        and not board,
+        "agent.model 'rules' needs a board game from pgx; use 'learned'": by_rules
+        and not isinstance(config.env, Own)
+        and not (isinstance(config.env, Board) and config.env.source == "pgx"),
+        "agent.history above 1 needs agent.model 'learned'": by_rules and agent.history > 1,
+        "agent.reanalyse needs agent.model 'learned'": by_rules and reanalyse.share,
+        "Consistency and the value prefix need agent.model 'learned'": by_rules
+        and (extras.consistency_weight or extras.prefix_width),
+        "agent.reanalyse needs agent.td_steps, to bound the rows that it reads": reanalyse.share
+        and agent.td_steps is None,
+        "Reanalyse's shorten_every and search_value_age need a share above 0": not reanalyse.share
+        and (reanalyse.shorten_every, reanalyse.search_value_age) != (None, None),
         "agent.search.waves needs agent.engine 'compact'": on_mctx
-        and isinstance(agent.search, Gumbel)
-        and agent.search.waves,
+        and isinstance(search, Gumbel)
+        and search.waves,
         "agent.search.normalise 'tree' needs agent.engine 'compact'": on_mctx
-        and isinstance(agent.search, Puct)
-        and agent.search.normalise == "tree",
-        "self_play.steps must be at least 2 and at most learning.replay_steps": not 2
-        <= config.self_play.steps
-        <= config.learning.replay_steps,
+        and isinstance(search, Puct)
+        and search.normalise == "tree",
+        "self_play.steps must be at least 2 and at most replay.steps": not 2
+        <= play.steps
+        <= config.replay.steps,
+        "replay.steps must be at least 2 more than agent.history": agent.history > 1
+        and config.replay.steps < agent.history + 2,
+        "self_play.envs must be a multiple of self_play.groups": play.envs % play.groups,
     }
     for message, found in conflicts.items():
         if found:
@@ -115,15 +137,6 @@ def flatten(fields: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, 
             yield from flatten(value, f"{prefix}{name}.")
         else:
             yield prefix + name, value
-
-
-def _checked(settings: Any, path: str) -> Any:
-    # Inner parts go first, so that an error is about the alternative that was chosen.
-    fields = {
-        name: _checked(value, f"{path}{name}.") if isinstance(value, Settings) else value
-        for name, value in vars(settings).items()
-    }
-    return _validate(type(settings), fields, path)
 
 
 def _validate(kind: type, fields: Mapping[str, Any], path: str) -> Any:

@@ -8,13 +8,14 @@ import jax.numpy as jnp
 import optax
 from jax import Array
 
-from muzero_jax.core.types import Agent, PyTree, Step
+from muzero_jax.core.types import Agent, Batch, PyTree
 from muzero_jax.training.config import Learning
 
 
 class LearnerState(NamedTuple):
     params: PyTree
     average: PyTree  # what plays
+    target: PyTree | None  # an earlier average, for targets
     optimiser: PyTree
     updates: Array
 
@@ -24,43 +25,56 @@ class Learner:
     config: Learning
     agent: Agent
     schedule: int  # iterations
+    target_period: int | None = None
+
+    def progress(self, updates: Array) -> Array:
+        return jnp.minimum(updates / float(self.schedule * self.config.updates), 1)
 
     def learning_rate(self, updates: Array) -> Array:
-        config = self.config
-        decay = optax.cosine_decay_schedule(
-            config.learning_rate, float(self.schedule * config.updates), config.final_rate
-        )
-        return jnp.minimum((updates + 1) / (config.warmup_updates + 1), 1) * jnp.asarray(
-            decay(updates)
-        )
+        config, progress = self.config, self.progress(updates)
+        if config.decay == "cosine":
+            share = optax.cosine_decay_schedule(1.0, 1, config.final_rate)(progress)
+        else:
+            share = config.final_rate**progress
+        drops = sum(updates >= start for start in config.rate_drops)
+        warmth = jnp.minimum((updates + 1) / (config.warmup_updates + 1), 1)
+        return config.learning_rate * warmth * share * 0.1**drops
 
     @property
     def _optimiser(self) -> optax.GradientTransformation:
-        return optax.chain(
-            optax.clip_by_global_norm(self.config.max_gradient_norm),
-            optax.contrib.muon(
-                self.learning_rate,
-                weight_decay=self.config.weight_decay,
-                adam_b2=0.99,
-                consistent_rms=0.2,  # so that matrices and the rest can share a learning rate
-            ),
-        )
+        decay = self.config.weight_decay
+        if self.config.optimiser == "sgd":
+            steps = [optax.add_decayed_weights(decay), optax.sgd(self.learning_rate, momentum=0.9)]
+        else:
+            # This RMS lets matrices and the rest share a learning rate.
+            options = {"weight_decay": decay, "adam_b2": 0.99, "consistent_rms": 0.2}
+            steps = [optax.contrib.muon(self.learning_rate, **options)]
+        limit = self.config.max_gradient_norm
+        return optax.chain(optax.clip_by_global_norm(limit) if limit else optax.identity(), *steps)
 
     def init(self, key: Array) -> LearnerState:
         params = self.agent.init(key)
-        return LearnerState(params, params, self._optimiser.init(params), jnp.int32(0))
+        target = params if self.target_period else None
+        return LearnerState(params, params, target, self._optimiser.init(params), jnp.int32(0))
 
     def learn(
-        self, state: LearnerState, key: Array, rows: Step
-    ) -> tuple[LearnerState, dict[str, Array]]:
-        targets = self.agent.targets(key, rows)
-        (loss, parts), gradients = jax.value_and_grad(self.agent.loss, has_aux=True)(
-            state.params, targets
-        )
+        self, state: LearnerState, key: Array, batch: Batch
+    ) -> tuple[LearnerState, dict[str, Array], Array]:
+        """Also returns the mean losses, and the error of each sample's value."""
+        targets = self.agent.targets(state.target, key, batch, state.updates)
+
+        def loss(params: PyTree) -> tuple[Array, tuple[dict[str, Array], Array]]:
+            losses, errors = self.agent.loss(params, targets)
+            means = {name: jnp.average(x, weights=batch.weight) for name, x in losses.items()}
+            return jnp.mean(losses["loss"] * batch.weight), (means, errors)
+
+        gradients, (metrics, errors) = jax.grad(loss, has_aux=True)(state.params)
         changes, optimiser = self._optimiser.update(gradients, state.optimiser, state.params)
-        params = optax.apply_updates(state.params, changes)
+        params, updates = optax.apply_updates(state.params, changes), state.updates + 1
         # Early on the average is shorter, so that it soon forgets the random start.
         keep = jnp.minimum(self.config.averaging, state.updates / (state.updates + 10))
-        average = optax.incremental_update(params, state.average, 1 - keep)
-        metrics = {"loss": loss, **parts, "gradient_norm": optax.tree.norm(gradients)}
-        return LearnerState(params, average, optimiser, state.updates + 1), metrics
+        average, target = optax.incremental_update(params, state.average, 1 - keep), state.target
+        if self.target_period:
+            target = optax.periodic_update(average, target, updates, self.target_period)
+        metrics["gradient_norm"] = optax.tree.norm(gradients)
+        return LearnerState(params, average, target, optimiser, updates), metrics, errors

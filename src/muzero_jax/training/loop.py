@@ -3,6 +3,7 @@
 import dataclasses
 import math
 import os
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -10,10 +11,14 @@ import jax
 import numpy as np
 
 from muzero_jax.acting.actor import Episodes
-from muzero_jax.core.errors import Interrupted, NonFiniteError, UsageError
+from muzero_jax.core.errors import Interrupted, NonFiniteError
+from muzero_jax.envs.check import check_env
+from muzero_jax.envs.config import Own
+from muzero_jax.networks.assembly import MakeNetwork
 from muzero_jax.search import Search
+from muzero_jax.training import checkpoints, memory
 from muzero_jax.training.config import Config, checked
-from muzero_jax.training.fingerprint import fingerprint
+from muzero_jax.training.custom import Custom
 from muzero_jax.training.iteration import Report, Trainer, TrainState
 from muzero_jax.training.progress import Show, progress
 from muzero_jax.training.run_folder import RunFolder
@@ -38,37 +43,47 @@ def train(
     iterations: int | None = None,
     minutes: float | None = None,
     search: Search | None = None,
+    env: Any = None,
+    network: MakeNetwork | None = None,
     quiet: bool = False,
     started: float | None = None,
 ) -> Run:
     """Trains in the folder `out`, or resumes there.
 
     It stops at `iterations` in all or after `minutes` (counted from `started`, by `time.monotonic`,
-    or from now); given neither, at the end of `config.schedule`. `search` replaces `agent.search`.
+    or from now); given neither, at the end of `config.schedule`. A script's own `search`, `env`
+    and `network` replace those of the configuration.
     """
+    custom = Custom(search, env, network)
+    if env is not None:
+        check_env(env)
+        if not isinstance(config.env, Own):
+            config = dataclasses.replace(config, env=Own())
     config = checked(config)
     stopping = Stopping.of(iterations, minutes, config.schedule, started)
     folder = RunFolder.at(out)
-    if not isinstance(search, Search | None):
-        raise UsageError(f"search must be a muzero_jax.search.Search, not {type(search).__name__}.")
-    search_name = None if search is None else fingerprint(search)
-    folder.check_fits(config, search_name)
-    if search is not None and config.agent.engine == "mctx":
-        raise UsageError("A custom search runs on the compact tree: set agent.engine to 'compact'.")
-    trainer = Trainer.of(config, search)
+    folder.check_fits(config, custom.fingerprints)
+    trainer = Trainer.of(config, custom)
     init = jax.jit(trainer.init).trace()
-    _check_memory(init.out_info)
+    memory.check_fits(trainer.replay, init.out_info)
 
-    with folder.writing(config, search_name), progress(f"Training in {out}", quiet) as show:
-        if saved := folder.checkpoints():
-            state = _restore(folder, saved[-1], trainer, init.out_info)
-        else:
-            state = init.lower().compile()()
-            folder.save(0, _parts(trainer, state))
-        folder.rewind_metrics(int(state.iteration))
-        agent = TrainedAgent(config, trainer.task, None, search)
-        with stopping.catching_signals():
-            state = _iterate(config, trainer, state, agent, folder, stopping, show)
+    with progress(f"Training in {out}", quiet) as show:
+        step = None
+        if max(folder.checkpoints(), default=0) < stopping.iterations:
+            step = jax.jit(trainer.iterate, donate_argnums=0).lower(init.out_info).compile()
+            working = step.memory_analysis().temp_size_in_bytes  # type: ignore[union-attr]
+            memory.check_fits(trainer.replay, init.out_info, working)
+        with folder.writing(config, custom.fingerprints):
+            if saved := folder.checkpoints():
+                state = checkpoints.restore(folder, saved[-1], trainer, init.out_info)
+            else:
+                state = init.lower().compile()()
+                checkpoints.save(folder, trainer, state)
+            folder.rewind_metrics(int(state.iteration))
+            agent = TrainedAgent(config, trainer.task, None, custom)
+            if step is not None and state.iteration < stopping.iterations:
+                with stopping.catching_signals():
+                    state = _iterate(trainer, step, state, agent, folder, stopping, show)
     if stopping.interrupted:
         raise Interrupted(f"Stopped. {out} holds iteration {state.iteration}, and can be resumed.")
     agent.params = state.learner.average
@@ -76,21 +91,17 @@ def train(
 
 
 def _iterate(
-    config: Config,
     trainer: Trainer,
+    step: Callable[[TrainState], tuple[TrainState, Report]],
     state: TrainState,
     agent: TrainedAgent,
     folder: RunFolder,
     stopping: Stopping,
     show: Show,
 ) -> TrainState:
-    iteration = int(state.iteration)
-    if iteration >= stopping.iterations:
-        return state
+    config, iteration = agent.config, int(state.iteration)
     earlier_seconds = max((line["seconds"] for line in folder.metrics()), default=0.0)
-    before = stopping.elapsed
-    step = jax.jit(trainer.iterate, donate_argnums=0).lower(state).compile()
-    seconds_to_evaluate = stopping.elapsed - before  # a guess, until one has been timed
+    seconds_to_evaluate = stopping.elapsed  # a guess, until one has been timed
     episodes: list[Episodes] = []
 
     while True:
@@ -121,7 +132,7 @@ def _iterate(
             folder.log(line)
             show(1.0 if final else stopping.share_done(iteration), line)
         if final or iteration % config.save_every == 0:
-            folder.save(iteration, _parts(trainer, state))
+            checkpoints.save(folder, trainer, state)
         if final:
             return state
 
@@ -140,38 +151,3 @@ def _summarise(
         if trainer.task.spec.num_players == 1:
             line["train_return"] = float(total.score / total.finished)
     return line
-
-
-def _parts(trainer: Trainer, state: TrainState) -> dict[str, Any]:
-    """A checkpoint. The agent stands apart, so that playing need not read the rest."""
-    rest = state._asdict() | {"learner": state.learner._replace(average=None)}
-    if trainer.task.game is None:
-        del rest["actor"]
-    else:
-        # As a list, so that the format does not depend on the names of pgx's private fields.
-        rest["actor"] = jax.tree.leaves(state.actor)
-    return {"agent": state.learner.average, "training": rest}
-
-
-def _restore(folder: RunFolder, iteration: int, trainer: Trainer, shapes: TrainState) -> TrainState:
-    parts = folder.restore(iteration, _parts(trainer, shapes))
-    rest = parts["training"]
-    learner = rest["learner"]._replace(average=parts["agent"])
-    state = TrainState(rest["iteration"], learner, None, rest["replay"])  # type: ignore[arg-type]
-    if "actor" not in rest:
-        return jax.jit(trainer.restart_episodes, donate_argnums=0)(state)
-    return state._replace(actor=jax.tree.unflatten(jax.tree.structure(shapes.actor), rest["actor"]))
-
-
-def _check_memory(shapes: TrainState) -> None:
-    import psutil
-
-    needed = sum(math.prod(x.shape) * x.dtype.itemsize for x in jax.tree.leaves(shapes))
-    limit = (jax.local_devices()[0].memory_stats() or {}).get(
-        "bytes_limit"
-    ) or psutil.virtual_memory().total
-    if needed > limit:
-        raise UsageError(
-            f"This run needs {needed / 1e9:.1f} GB, and there are {limit / 1e9:.1f} GB. "
-            "Lower learning.replay_steps, self_play.envs or agent.network.width."
-        )

@@ -42,8 +42,8 @@ class RunFolder:
             raise UsageError(f"{path} is not a local path. Run folders must be on a local disk.")
         return cls(Path(path).expanduser().resolve())
 
-    def describe(self) -> tuple[Config, str | None]:
-        """The run's configuration, and the name of the custom search that it trained with."""
+    def describe(self) -> tuple[Config, dict[str, str]]:
+        """The run's configuration, and fingerprints of the parts that a script gave it."""
         file = self.path / _DESCRIPTION
         if not file.is_file():
             raise UsageError(f"{self.path} holds no run. Give the folder that `train --out` made.")
@@ -53,16 +53,16 @@ class RunFolder:
                 raise UsageError(
                     f"its format is {saved['format']}, not {FORMAT}. Upgrade muzero-jax."
                 )
-            return from_dict(saved["config"]), saved["custom_search"]
-        except (ValueError, KeyError, TypeError) as error:
+            return from_dict(saved["config"]), dict(saved["custom"])
+        except (ValueError, KeyError, TypeError, AttributeError) as error:
             raise UsageError(f"Cannot read {file}: {error}") from None
 
-    def check_fits(self, config: Config, custom_search: str | None) -> None:
+    def check_fits(self, config: Config, custom: dict[str, str]) -> None:
         """Refuses a folder that holds anything but this same run."""
         if (self.path / _DESCRIPTION).exists():
-            saved, saved_search = self.describe()
-            there = dict(flatten(to_dict(saved) | {"custom search": saved_search}))
-            here = dict(flatten(to_dict(config) | {"custom search": custom_search}))
+            saved, saved_custom = self.describe()
+            there = dict(flatten(to_dict(saved) | {"custom": saved_custom}))
+            here = dict(flatten(to_dict(config) | {"custom": custom}))
             changes = [
                 f"{name} is {there.get(name)!r} there and {here.get(name)!r} here"
                 for name in there | here
@@ -79,9 +79,9 @@ class RunFolder:
             raise UsageError(f"{self.path} exists and holds no run. Choose a new or empty folder.")
 
     @contextlib.contextmanager
-    def writing(self, config: Config, custom_search: str | None) -> Iterator[None]:
+    def writing(self, config: Config, custom: dict[str, str]) -> Iterator[None]:
         """Creates the run or reopens it, for one trainer at a time."""
-        self.check_fits(config, custom_search)
+        self.check_fits(config, custom)
         try:
             self.path.mkdir(parents=True, exist_ok=True)
             lock = filelock.FileLock(self.path / _LOCK).acquire(blocking=False)
@@ -98,7 +98,7 @@ class RunFolder:
                 description = {
                     "format": FORMAT,
                     "config": to_dict(config),
-                    "custom_search": custom_search,
+                    "custom": custom,
                     "versions": {name: importlib.metadata.version(name) for name in _LIBRARIES},
                 }
                 self._replace(_DESCRIPTION, json.dumps(description, indent=2) + "\n")
@@ -140,13 +140,19 @@ class RunFolder:
             shutil.rmtree(self._checkpoint(old))
 
     def restore(self, iteration: int, shapes: dict[str, Any]) -> dict[str, Any]:
-        """The named parts of a checkpoint, on the default device."""
+        """The named parts of a checkpoint, on the default device but for NumPy's arrays."""
         import jax
+        import numpy as np
         from orbax.checkpoint import v1 as ocp
 
         here = jax.device_put(0).sharding
         wanted = jax.tree.map(
-            lambda x: jax.ShapeDtypeStruct(x.shape, x.dtype, sharding=here), shapes
+            lambda x: (
+                x
+                if isinstance(x, np.ndarray)
+                else jax.ShapeDtypeStruct(x.shape, x.dtype, sharding=here)
+            ),
+            shapes,
         )
         path = self._checkpoint(iteration)
         try:

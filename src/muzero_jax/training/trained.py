@@ -12,14 +12,19 @@ from jax import Array
 from jax.typing import ArrayLike
 
 from muzero_jax.acting.evaluation import Match, Played, RandomPlayer, play_episodes
+from muzero_jax.acting.observations import observed
 from muzero_jax.acting.positions import set_up
 from muzero_jax.agents.zero import ZeroAgent
 from muzero_jax.core.errors import NonFiniteError, UsageError
 from muzero_jax.core.types import Decision, Player, PyTree, TimeStep
-from muzero_jax.envs.task import Task, make_task
-from muzero_jax.records.notation import NOTATIONS
+from muzero_jax.envs.catalogue import make_task
+from muzero_jax.envs.config import Board
+from muzero_jax.envs.task import Task
+from muzero_jax.networks.assembly import MakeNetwork
+from muzero_jax.records.notation import notation_for
 from muzero_jax.search import Search
 from muzero_jax.training.config import Config
+from muzero_jax.training.custom import Custom
 from muzero_jax.training.run_folder import RunFolder
 
 MAX_SIMULATIONS = 1_000_000
@@ -42,7 +47,8 @@ class TrainedAgent:
     config: Config
     task: Task
     params: PyTree
-    search: Search | None = None
+    custom: Custom = Custom()
+    _players: dict[int, ZeroAgent] = dataclasses.field(default_factory=dict, init=False, repr=False)
     _compiled: dict[Any, Callable[..., Any]] = dataclasses.field(
         default_factory=dict, init=False, repr=False
     )
@@ -56,46 +62,40 @@ class TrainedAgent:
         return decision
 
     def act(
-        self, observation: ArrayLike, legal: ArrayLike | None = None, simulations: int | None = None
+        self,
+        observation: PyTree,
+        legal: ArrayLike | None = None,
+        simulations: int | None = None,
+        past: Sequence[tuple[PyTree, int]] | None = None,
     ) -> int:
-        """MuZero's action for one observation."""
-        spec = self.task.spec
+        """MuZero's action for one observation.
+
+        An agent with a history also needs `past`: the episode's observations and actions so far.
+        """
         if self.config.agent.model == "rules":
             raise UsageError(
                 "AlphaZero needs the game's state: use `analyze`, or `decide` on a TimeStep."
             )
-        if legal is None and self.task.game is not None:
-            raise UsageError("A board game needs `legal`, the mask of moves that can be made.")
-        obs = np.asarray(observation, np.float32)
-        mask = np.ones(spec.num_actions, bool) if legal is None else np.asarray(legal, bool)
-        fits = obs.shape == spec.observation_shape and mask.shape == (spec.num_actions,)
-        if not (fits and mask.any()):
-            raise UsageError(
-                f"Expected an observation of shape {spec.observation_shape} and a mask of shape "
-                f"{(spec.num_actions,)} with a legal move, not {obs.shape} and {mask.shape}."
-            )
-        zero, no = np.zeros(1, np.float32), np.zeros(1, bool)
-        step = TimeStep(*jax.device_put((obs[None], mask[None], zero, zero, no, no, None)))
+        step = observed(self.task, self.config.agent.history, observation, legal, past)
         return int(self.decide(step, simulations).action[0])
 
     def analyze(self, positions: Sequence[str], simulations: int | None = None) -> list[Analysis]:
         """Positions are the moves so far, such as "4453" in Connect Four."""
-        notation = NOTATIONS.get(self.task.name)
-        if notation is None or self.task.game is None:
-            raise UsageError(f"Positions can be written for {', '.join(NOTATIONS)} only. Use eval.")
+        notation = notation_for(self.task.name)
+        if self.task.game is None or self.config.agent.history > 1:
+            raise UsageError("A position says too little for this agent. Use eval.")
         if isinstance(positions, str):
             raise UsageError(f"Give a list of positions, such as [{positions!r}].")
-        names, analyses = notation.names, []
-        size = self._batch_size(len(positions), simulations)
+        analyses, size = [], self._batch_size(len(positions), simulations)
         for start in range(0, len(positions), size):
             batch = list(positions[start : start + size])
             step = set_up(self.task.game, notation, batch + [""] * (size - len(batch)), start + 1)
             decision, legal = self.decide(step, simulations), np.asarray(step.legal)
-            for i in range(len(batch)):
-                policy = {names[a]: float(decision.policy[i, a]) for a in np.flatnonzero(legal[i])}
-                analyses.append(
-                    Analysis(names[decision.action[i]], float(decision.value[i]), policy)
-                )
+            for i, position in enumerate(batch):
+                names = {a: notation.name(position, a) for a in np.flatnonzero(legal[i]).tolist()}
+                policy = {name: float(decision.policy[i, a]) for a, name in names.items()}
+                move = names[int(decision.action[i])]
+                analyses.append(Analysis(move, float(decision.value[i]), policy))
         return analyses
 
     def returns(
@@ -114,8 +114,8 @@ class TrainedAgent:
         """Against another agent, or else random moves. The sides take turns to start."""
         if self.task.spec.num_players != 2:
             raise UsageError(f"{self.task.name} has no opponent. Evaluate its returns.")
-        if opponent is not None and opponent.task.name != self.task.name:
-            raise UsageError(f"The opponent plays {opponent.task.name}, not {self.task.name}.")
+        if opponent is not None and opponent._rules != self._rules:
+            raise UsageError(f"The opponent plays {opponent._rules}, not {self._rules}.")
         return Match.of(self._play(games, simulations, seed, opponent))
 
     def player(self, simulations: int | None = None) -> ZeroAgent:
@@ -123,7 +123,19 @@ class TrainedAgent:
         count = self.config.agent.play_simulations if simulations is None else simulations
         if not 0 <= count <= MAX_SIMULATIONS:
             raise UsageError(f"simulations must be from 0 to {MAX_SIMULATIONS:,}, not {count}.")
-        return ZeroAgent(self.config.agent, self.task.spec, self.task.game, count, self.search)
+        if count not in self._players:
+            self._players[count] = self.custom.agent(self.config, self.task, count)
+        return self._players[count]
+
+    @property
+    def _rules(self) -> str:
+        """What two agents must share to meet."""
+        env, history = self.config.env, self.config.agent.history
+        details = [f"a history of {history}"] * (history > 1)
+        if isinstance(env, Board):
+            details += [f"komi {env.komi}"] * (env.komi not in (None, 7.5))
+            details += ["the paper's encoding"] * (env.encoding == "paper")
+        return " with ".join([self.task.name, *details])
 
     def _play(
         self, count: int, simulations: int | None, seed: int, opponent: "TrainedAgent | None" = None
@@ -141,7 +153,7 @@ class TrainedAgent:
         size = self._batch_size(count, simulations)
 
         def make() -> Callable[..., Played]:
-            env = self.task.env(size)
+            env = self.task.env(size, history=self.config.agent.history)
             return lambda params, key: play_episodes(env, players, params, key, opening_moves)
 
         play = self._once(("play", *players, size), make)
@@ -170,14 +182,31 @@ def _check_finite(numbers: Array | np.ndarray) -> None:
         )
 
 
-def load(path: str | os.PathLike[str], search: Search | None = None) -> TrainedAgent:
-    """The agent of a run's latest checkpoint. It plays with `search`, or else `agent.search`."""
+def load(
+    path: str | os.PathLike[str],
+    search: Search | None = None,
+    *,
+    env: Any = None,
+    network: MakeNetwork | None = None,
+) -> TrainedAgent:
+    """The agent of a run's latest checkpoint. It plays with `search`, or else `agent.search`.
+
+    A run that was given its own `env` or `network` needs them again.
+    """
     folder = RunFolder.at(path)
-    config, _ = folder.describe()
+    config, trained_with = folder.describe()
+    for name, part in (("env", env), ("network", network)):
+        if part is None and name in trained_with:
+            raise UsageError(
+                f"{folder.path} was trained with a script's own {name}, {trained_with[name][:80]}. "
+                f"Open it in Python, with muzero_jax.load(path, {name}=...)."
+            )
+        if part is not None and name not in trained_with:
+            raise UsageError(f"{folder.path} has no {name} of its own. Load it without {name}=.")
     saved = folder.checkpoints()
     if not saved:
         raise UsageError(f"{folder.path} has no checkpoint yet. Train it first.")
-    agent = TrainedAgent(config, make_task(config.env), None, search)
+    agent = TrainedAgent(config, make_task(config.env, env), None, Custom(search, env, network))
     shapes = jax.eval_shape(lambda: agent.player().init(jax.random.key(0)))
     agent.params = folder.restore(saved[-1], {"agent": shapes})["agent"]
     return agent

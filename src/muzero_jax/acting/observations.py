@@ -1,0 +1,58 @@
+"""What a user's own loop has seen, as a `TimeStep` of one row."""
+
+from collections.abc import Sequence
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax.typing import ArrayLike
+
+from muzero_jax.core.errors import UsageError
+from muzero_jax.core.types import History, PyTree, TimeStep
+from muzero_jax.envs.task import Task
+
+
+def observed(
+    task: Task,
+    history: int,
+    observation: PyTree,
+    legal: ArrayLike | None,
+    past: Sequence[tuple[PyTree, int]] | None,
+) -> TimeStep:
+    actions = task.spec.num_actions
+    if legal is None and task.spec.num_players == 2:
+        raise UsageError("A board game needs `legal`, the mask of moves that can be made.")
+    mask = np.ones(actions, bool) if legal is None else np.asarray(legal, bool)
+    if mask.shape != (actions,) or not mask.any():
+        raise UsageError(f"Expected a mask of shape {(actions,)} with a legal move.")
+    obs = _frame(task, observation)
+    if history > 1:
+        if past is None:
+            raise UsageError(
+                f"This agent sees {history} steps. Give `past`, the episode's earlier "
+                "(observation, action) pairs; at its start that is []."
+            )
+        recent = list(past)[-history:]
+        blanks = [jax.tree.map(np.zeros_like, obs)] * history
+        frames = [*blanks, *(_frame(task, seen) for seen, _ in recent), obs][-history:]
+        taken = ([-1] * history + [action for _, action in recent])[-history:]
+        obs = History(jax.tree.map(lambda *x: np.stack(x), *frames), jnp.array(taken, np.int32))
+    zero, no = np.float32(0), np.bool_(False)
+    step = TimeStep(obs, mask, zero, zero, no, no, None)  # type: ignore[arg-type]
+    return jax.tree.map(lambda x: np.asarray(x)[None], step)
+
+
+def _frame(task: Task, observation: PyTree) -> PyTree:
+    def convert(like: jax.ShapeDtypeStruct, given: ArrayLike) -> np.ndarray:
+        array = np.asarray(given)
+        if array.shape != like.shape:
+            raise ValueError(f"it has shape {array.shape}")
+        if like.dtype == np.uint8 and not np.array_equal(array, array.astype(np.uint8)):
+            raise ValueError("its pixels are not whole numbers from 0 to 255")
+        return array.astype(like.dtype)
+
+    try:
+        return jax.tree.map(convert, task.spec.observation, task.encode(observation))
+    except (ValueError, TypeError, KeyError, IndexError) as error:
+        shapes = jax.tree.map(lambda x: x.shape, task.spec.observation)
+        raise UsageError(f"Expected an observation of shape {shapes}, but {error}.") from None

@@ -1,0 +1,64 @@
+"""Observations made of the latest frames: kept up while acting, and rebuilt from replay."""
+
+import dataclasses
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from muzero_jax.core.types import History, PyTree, Spec
+
+
+def remembering(spec: Spec, length: int) -> Spec:
+    if length == 1:
+        return spec
+    frames = jax.tree.map(
+        lambda x: jax.ShapeDtypeStruct((length, *x.shape), x.dtype), spec.observation
+    )
+    actions: PyTree = jax.ShapeDtypeStruct((length,), jnp.int32)
+    return dataclasses.replace(spec, observation=History(frames, actions))
+
+
+def blank(frame: PyTree, length: int) -> History:
+    """Nothing seen yet, for a batch of frames like this."""
+    frames = jax.tree.map(lambda x: jnp.zeros((len(x), length, *x.shape[1:]), x.dtype), frame)
+    return History(frames, jnp.full((len(jax.tree.leaves(frame)[0]), length), -1, jnp.int32))
+
+
+def push(history: History, frame: PyTree, action: Array, first: Array) -> History:
+    """Adds the frame that an action led to, or starts anew where it is an episode's first."""
+    pushed = jax.tree.map(
+        lambda old, new: jnp.concatenate([old[:, 1:], new[:, None]], axis=1),
+        history,
+        History(frame, action),
+    )
+    length = history.actions.shape[1]
+    older = (jnp.arange(length) < length - 1)[None]
+    return _forget(pushed, first[:, None] & older, first[:, None])
+
+
+def newest(obs: PyTree) -> PyTree:
+    """All of a batch of observations that replay need store."""
+    return jax.tree.map(lambda x: x[:, -1], obs.frames) if isinstance(obs, History) else obs
+
+
+def rebuild(frames: PyTree, action: Array, last: Array, length: int) -> History:
+    """`[B, T]` histories from `[B, length + T]` rows, whose first `length` lead up to them."""
+    count = last.shape[1] - length
+
+    def stack(rows: Array, lag: int = 0) -> Array:
+        starts = range(1 - lag, 1 - lag + length)
+        return jnp.stack([rows[:, start : start + count] for start in starts], axis=2)
+
+    episode = jnp.cumsum(last, axis=1) - last
+    current = episode[:, length:, None]
+    history = History(jax.tree.map(stack, frames), stack(action, lag=1))
+    return _forget(history, stack(episode) != current, stack(episode, lag=1) != current)
+
+
+def _forget(history: History, frames: Array, actions: Array) -> History:
+    def clear(x: Array) -> Array:
+        mask = frames.reshape(*frames.shape, *[1] * (x.ndim - frames.ndim))
+        return jnp.where(mask, jnp.zeros((), x.dtype), x)
+
+    return History(jax.tree.map(clear, history.frames), jnp.where(actions, -1, history.actions))

@@ -1,0 +1,91 @@
+"""envpool's one-player tasks as a `Task`."""
+
+import dataclasses
+import functools
+import math
+import warnings
+from typing import Any
+
+import jax
+import numpy as np
+
+from muzero_jax.core.errors import UsageError, unknown
+from muzero_jax.core.types import PyTree
+from muzero_jax.envs.atari import atari_games, atari_task
+from muzero_jax.envs.config import Atari, Envpool
+from muzero_jax.envs.gymnasium import encoder, spec_of
+from muzero_jax.envs.pool import Outcome
+from muzero_jax.envs.task import Task
+
+_THREADED_SIZE = 1000  # a task with smaller observations steps in microseconds
+
+
+def envpool_task(config: Envpool) -> Task:
+    import envpool  # slow to import
+
+    name = config.name
+    if name not in envpool.list_all_envs():
+        raise unknown("envpool task", name, envpool.list_all_envs())
+    if name.removesuffix("-v5") in atari_games():
+        return atari_task(Atari(name, max_steps=config.max_steps))
+    settings = envpool.make_spec(name).config
+    if settings.max_num_players > 1:
+        raise UsageError(
+            f"{name} has several players. Use env:board, with env.source 'envpool'."
+        )
+    max_steps = min(config.max_steps, settings.max_episode_steps)
+    sample = _Simulators(name, max_steps, 1, [0])
+    spec = spec_of(sample.pool, max_steps)
+    observation = jax.tree.map(
+        lambda x: jax.ShapeDtypeStruct(x.shape[1:], x.dtype), sample.reset().obs
+    )
+    size = sum(math.prod(x.shape) for x in jax.tree.leaves(observation))
+    host = functools.partial(_Simulators, name, max_steps, int(size < _THREADED_SIZE))
+    spec, encode = dataclasses.replace(spec, observation=observation), sample.encode
+    return Task(name, spec, host=host, encode=lambda obs: jax.tree.map(_channels_last, encode(obs)))
+
+
+class _Simulators:
+    def __init__(self, name: str, max_steps: int, threads: int, seeds: list[int]) -> None:
+        import envpool
+
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", ".*precision lowered")  # of bounds that we never read
+            self.pool = envpool.make_gymnasium(
+                name,
+                num_envs=len(seeds),
+                num_threads=threads,
+                seed=seeds,
+                max_episode_steps=max_steps,
+            )
+            self._space, self._actions = self.pool.observation_space, self.pool.action_space
+        self.encode, self._size = encoder(self._space), len(seeds)
+
+    def reset(self) -> Outcome:
+        return Outcome.start(*self._observe(*self.pool.reset()))
+
+    def step(self, action: np.ndarray) -> Outcome:
+        obs, reward, terminated, truncated, info = self.pool.step(action + self._actions.start)
+        return Outcome(*self._observe(obs, info), reward, ~terminated, terminated | truncated)
+
+    def _observe(self, obs: Any, info: dict[str, Any]) -> tuple[PyTree, np.ndarray]:
+        from gymnasium import spaces
+
+        named = {**obs, **info} if isinstance(obs, dict) else info
+        legal = np.ones((self._size, self._actions.n), bool)
+        for key in named.keys() & {"action_mask", "legal_action_mask"}:
+            mask = np.asarray(named[key], bool).reshape(legal.shape)
+            legal = mask | ~mask.any(axis=1, keepdims=True)
+        if isinstance(self._space, spaces.Box) and self._space.shape:
+            encoded = self.encode(obs)
+        else:
+            rows = [jax.tree.map(lambda x, i=i: x[i], obs) for i in range(self._size)]
+            encoded = jax.tree.map(lambda *x: np.stack(x), *map(self.encode, rows))
+        return jax.tree.map(lambda x: _channels_last(x, start=1), encoded), legal
+
+
+def _channels_last(array: np.ndarray, start: int = 0) -> np.ndarray:
+    """Procgen's and ViZDoom's images come with their channels first."""
+    shape = array.shape[start:]
+    first = array.dtype == np.uint8 and len(shape) == 3 and shape[0] < min(shape[1:])
+    return np.moveaxis(array, start, -1) if first else array

@@ -1,0 +1,66 @@
+"""A main network, ours or a user's, with whatever extra ones an agent's options call for."""
+
+from collections.abc import Callable
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from muzero_jax.core.errors import UsageError
+from muzero_jax.core.support import TURNS
+from muzero_jax.core.types import PyTree, Spec
+from muzero_jax.networks.efficient import Carry, Projector, ValuePrefix
+
+MakeNetwork = Callable[[Spec, int], nn.Module]
+"""`(spec, num_bins)` to a module with `represent`, `predict` and, for MuZero, `dynamics`."""
+
+
+class Assembly(nn.Module):
+    main: nn.Module
+    projector: Projector | None = None
+    prefix: ValuePrefix | None = None
+
+    def represent(self, obs: PyTree) -> Array:
+        return self.main.represent(obs)
+
+    def dynamics(self, state: Array, action: Array) -> tuple[Array, Array, Array]:
+        return self.main.dynamics(state, action)
+
+    def predict(self, state: Array) -> tuple[Array, Array]:
+        return self.main.predict(state)
+
+    def project(self, state: Array) -> tuple[Array, Array]:
+        assert self.projector is not None
+        return self.projector(state)
+
+    def sum_rewards(self, carry: Carry, state: Array) -> tuple[Carry, Array]:
+        assert self.prefix is not None
+        return self.prefix(carry, state)
+
+    def __call__(self, spec: Spec, num_bins: int, has_dynamics: bool) -> None:
+        """Touches every parameter, for `init`, and explains what is wrong with a user's network."""
+        for method in ("represent", "predict", "dynamics")[: 2 + has_dynamics]:
+            if not hasattr(self.main, method):
+                raise UsageError(f"The network needs a method {method!r}. See docs/your-own.md.")
+        count = 2  # of samples, since one would hide a missing batch axis
+        obs = jax.tree.map(lambda x: jnp.zeros((count, *x.shape), x.dtype), spec.observation)
+        state = self.represent(obs)
+        if not isinstance(state, Array) or state.shape[:1] != (count,):
+            raise UsageError("The network's `represent` must return one array, batch axis first.")
+        _expect("predict", self.predict(state), (count, spec.num_actions), (count, num_bins))
+        if has_dynamics:
+            found = self.dynamics(state, jnp.zeros(count, jnp.int32))
+            _expect("dynamics", found, state.shape, (count, num_bins), (count, TURNS.size))
+        if self.projector is not None:
+            self.projector(state)
+        if self.prefix is not None:
+            self.prefix(self.prefix.start(count), state)
+
+
+def _expect(method: str, found: PyTree, *shapes: tuple[int, ...]) -> None:
+    actual = tuple(x.shape for x in jax.tree.leaves(found))
+    if actual != shapes:
+        raise UsageError(
+            f"For a batch of 2, the network's `{method}` must return shapes {shapes}, not {actual}."
+        )

@@ -1,0 +1,66 @@
+"""Atari and MinAtar, sized for two CPU cores."""
+
+from muzero_jax.acting.config import SelfPlay
+from muzero_jax.agents.config import Efficiency, Gumbel, Reanalyse, Zero
+from muzero_jax.envs.config import Atari, MinAtar
+from muzero_jax.networks.config import Architecture
+from muzero_jax.replay.config import Memory
+from muzero_jax.training.config import Config, Learning, override
+
+MINATAR_BREAKOUT = Config(
+    env=MinAtar("breakout"),
+    agent=Zero(
+        network=Architecture(stem=((16, 3, 1),), width=128, blocks=1),
+        search=Gumbel(value_scale=0.1, rescale_values=False),
+        simulations=8,
+        play_simulations=16,
+        gamma=0.99,
+        td_steps=10,
+        td_lambda=0.9,
+        support=10,
+        squash_values=True,
+    ),
+    self_play=SelfPlay(envs=256, steps=16),
+    replay=Memory(steps=1024),
+    learning=Learning(batch_size=512, updates=16, learning_rate=3e-3),
+    schedule=1500,
+    eval_every=250,
+)
+
+PONG = Config(
+    env=Atari("Pong", size=48, lives_end_returns=True),
+    agent=Zero(
+        network=Architecture(stem=((32, 4, 4), (32, 2, 2)), motion=True, width=128, blocks=1),
+        history=4,
+        search=Gumbel(value_scale=0.3, rescale_values=False),
+        simulations=12,
+        play_simulations=24,
+        gamma=0.99,
+        td_steps=10,
+        td_lambda=0.9,
+        support=10,
+        squash_values=True,
+        clip_rewards=True,
+    ),
+    self_play=SelfPlay(envs=32, steps=32),
+    replay=Memory(steps=4096),
+    learning=Learning(batch_size=256, updates=32, learning_rate=2e-3),
+    schedule=3000,
+    save_every=200,
+    eval_episodes=8,
+)
+
+EFFICIENT_PONG = override(
+    PONG,
+    {
+        "agent.td_steps": 5,
+        "agent.td_lambda": 1.0,
+        "agent.reanalyse": Reanalyse(share=0.5, fresh_steps=10_000, shorten_every=100_000),
+        "agent.efficiency": Efficiency(2.0, prefix_width=64, shift=1, intensity=0.05),
+        "self_play": SelfPlay(envs=8, steps=16),
+        "replay": Memory(steps=12_500, priority=0.6),
+        "learning": Learning(batch_size=128, updates=64, learning_rate=2e-3),
+        "schedule": 781,
+        "eval_every": 200,
+    },
+)

@@ -1,0 +1,81 @@
+"""Board games, sized for two CPU cores."""
+
+from muzero_jax.acting.config import SelfPlay
+from muzero_jax.agents.config import Gumbel, Zero
+from muzero_jax.envs.config import Board, GameName
+from muzero_jax.networks.config import Architecture
+from muzero_jax.replay.config import Memory
+from muzero_jax.training.config import Config, Learning
+
+TICTACTOE = Config(
+    env=Board("tic_tac_toe", random_start=6),
+    agent=Zero(
+        network=Architecture(width=64, blocks=2, dynamics_blocks=1),
+        search=Gumbel(value_scale=0.1, rescale_values=False),
+        simulations=24,
+        unroll=3,
+        td_lambda=0.5,
+    ),
+    self_play=SelfPlay(envs=128, steps=8),
+    replay=Memory(steps=512),
+    learning=Learning(batch_size=256, updates=16, learning_rate=3e-3),
+    schedule=600,
+)
+
+MUZERO_CONNECT4 = Config(
+    env=Board("connect_four", random_start=30),
+    agent=Zero(
+        network=Architecture(width=128, blocks=2, dynamics_blocks=1),
+        # A young model's Q is mostly noise, and following it closely teaches racing, not defence.
+        search=Gumbel(value_scale=0.05, rescale_values=False),
+        simulations=12,
+        unroll=3,
+        td_lambda=0.8,
+    ),
+    self_play=SelfPlay(envs=256, steps=16, temperature=1.0),
+    replay=Memory(steps=1024),
+    learning=Learning(batch_size=1024, updates=20, learning_rate=8e-3),
+    schedule=1000,
+    eval_every=200,
+)
+
+ALPHAZERO_CONNECT4 = Config(
+    env=Board("connect_four", random_start=24),
+    agent=Zero(
+        model="rules",
+        network=Architecture(width=128, blocks=3),
+        search=Gumbel(value_scale=0.15, rescale_values=False),
+        simulations=24,
+        td_lambda=0.7,
+    ),
+    self_play=SelfPlay(envs=256, steps=16),
+    replay=Memory(steps=1024),
+    learning=Learning(batch_size=1024, updates=24),
+    schedule=1200,
+    eval_every=250,
+)
+
+
+# Games side by side, and the batch size.
+_SIZES = {"go_9x9": (64, 128), "go_19x19": (16, 32), "chess": (32, 64), "shogi": (16, 32)}
+
+
+def convolutional(game: GameName, rules: bool) -> Config:
+    envs, batch_size = _SIZES[game]
+    return Config(
+        env=Board(game, random_start=8),
+        agent=Zero(
+            model="rules" if rules else "learned",
+            network=Architecture(layers="conv", width=32, blocks=3 if rules else 2),
+            search=Gumbel(considered_actions=8, value_scale=0.1, rescale_values=False),
+            simulations=16,
+            unroll=3,
+            td_steps=32,
+            td_lambda=0.9,
+        ),
+        self_play=SelfPlay(envs=envs, steps=16),
+        replay=Memory(steps=2048),
+        learning=Learning(batch_size=batch_size, updates=16, learning_rate=4e-3),
+        schedule=800,
+        eval_every=200,
+    )
