@@ -1,7 +1,8 @@
-"""Sets up positions from the moves that lead to them."""
+"""Sets up positions from their notation."""
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -11,35 +12,58 @@ from jax import Array, lax
 from muzero_jax.core.errors import UsageError
 from muzero_jax.core.types import Game, TimeStep
 from muzero_jax.envs.auto_reset import select
+from muzero_jax.envs.pgx_game import PgxGame
+from muzero_jax.records.fen import ChessPosition, Fen
 from muzero_jax.records.notation import Notation
+
+Refuse = Callable[[int, str], UsageError]
 
 
 def set_up(
     game: Game, notation: Notation, positions: Sequence[str], first_line: int = 1
 ) -> TimeStep:
-    """A batch of positions, each with a move to make."""
-    longest = game.spec.max_steps
-    moves = np.full((len(positions), longest), -1, np.int32)
+    """A batch of positions, each with a move to make. An empty string is the start."""
 
     def refuse(index: int, reason: str) -> UsageError:
         return UsageError(f"Line {first_line + index}, {positions[index][:60]!r}: {reason}")
 
+    parsed: list[Any] = []
     for index, position in enumerate(positions):
         try:
-            actions = notation.parse(position)
+            parsed.append(notation.parse(position))
         except UsageError as error:
             raise refuse(index, str(error)) from None
+    step = (_from_boards if isinstance(notation, Fen) else _from_moves)(game, parsed, refuse)
+    for index in np.flatnonzero(step.last).tolist():
+        raise refuse(index, "the game is over, so there is no move to find.")
+    return step
+
+
+def _from_boards(game: Game, boards: list[Any], refuse: Refuse) -> TimeStep:
+    step, king_en_prise = _place(game, jax.tree.map(lambda *x: np.stack(x), *boards))
+    for index in np.flatnonzero(king_en_prise).tolist():
+        raise refuse(index, "the side that is not to move is in check.")
+    return step
+
+
+def _from_moves(game: Game, games: list[Any], refuse: Refuse) -> TimeStep:
+    longest = game.spec.max_steps
+    moves = np.full((len(games), longest), -1, np.int32)
+    for index, actions in enumerate(games):
         if len(actions) > longest:
             raise refuse(index, f"no game lasts more than {longest} moves.")
         moves[index, : len(actions)] = actions
-
     step, illegal = _play(game, moves)
-    illegal, over = np.asarray(illegal), np.asarray(step.last)
-    for index in np.flatnonzero(illegal.any(axis=1) | over)[:1].tolist():
-        if illegal[index].any():
-            raise refuse(index, f"move {illegal[index].argmax() + 1} is not legal there.")
-        raise refuse(index, "the game is over, so there is no move to find.")
+    for index, move in np.argwhere(illegal).tolist():
+        raise refuse(index, f"move {move + 1} is not legal there.")
     return step
+
+
+@functools.partial(jax.jit, static_argnums=0)
+def _place(game: Game, boards: ChessPosition) -> tuple[TimeStep, Array]:
+    assert isinstance(game, PgxGame)
+    states, king_en_prise = jax.vmap(game.env.set_up)(*boards)
+    return jax.vmap(game.start)(states), king_en_prise
 
 
 @functools.partial(jax.jit, static_argnums=0)

@@ -1,13 +1,18 @@
-"""Moves as text, and positions as the moves that lead to them."""
+"""Positions and moves as text."""
 
 import dataclasses
 import re
 
 from muzero_jax.core.errors import UsageError
+from muzero_jax.records.fen import Fen
+
+_DIGITS = {"connect_four": 7, "tic_tac_toe": 9}
 
 
 @dataclasses.dataclass(frozen=True)
-class Notation:
+class MoveList:
+    """A position is the moves that lead to it."""
+
     names: list[str]  # by action
     word: str  # a pattern for one move
 
@@ -20,20 +25,31 @@ class Notation:
                 raise UsageError(f"{word[:20]!r} is not a move. Moves go from {examples}.")
         return [actions[word.lower()] for word in words]
 
+    def name(self, position: str, action: int) -> str:
+        return self.names[action]
 
-def _digits(count: int) -> Notation:
-    return Notation([str(action + 1) for action in range(count)], r"[^\s,]")
+
+Notation = MoveList | Fen
 
 
-def _gtp_vertices(size: int) -> Notation:
+def notation_for(task_name: str) -> Notation:
+    if go := re.fullmatch(r"go_(\d+)x\1", task_name):
+        return _gtp_vertices(int(go[1]))
+    if task_name in _DIGITS:
+        return _digits(_DIGITS[task_name])
+    if task_name == "chess":
+        return Fen()
+    raise UsageError(
+        f"Positions can be written for {', '.join(_DIGITS)}, Go and chess only, "
+        f"and not for {task_name}. Use eval."
+    )
+
+
+def _digits(count: int) -> MoveList:
+    return MoveList([str(action + 1) for action in range(count)], r"[^\s,]")
+
+
+def _gtp_vertices(size: int) -> MoveList:
     columns = "ABCDEFGHJKLMNOPQRST"[:size]
     vertices = [f"{column}{row}" for row in range(size, 0, -1) for column in columns]
-    return Notation([*vertices, "pass"], r"[^\s,]+")
-
-
-NOTATIONS = {
-    "connect_four": _digits(7),
-    "tic_tac_toe": _digits(9),
-    "go_9x9": _gtp_vertices(9),
-    "go_19x19": _gtp_vertices(19),
-}
+    return MoveList([*vertices, "pass"], r"[^\s,]+")

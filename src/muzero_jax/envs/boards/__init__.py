@@ -1,7 +1,7 @@
 """pgx's games, with their rules corrected, and envpool's ports of them.
 
-The modules `go`, `chess`, `shogi` and `paper_shogi` import pgx, which starts JAX's back end. They
-are imported only when their game is made.
+The modules named after a game import pgx, which starts JAX's back end. They are imported only when
+their game is made.
 """
 
 from muzero_jax.envs.boards.tasks import board_task, minatar_task

@@ -4,6 +4,7 @@ Games are cached, so that equal settings share compiled code.
 """
 
 import functools
+import importlib
 from typing import Any
 
 import jax
@@ -37,6 +38,8 @@ _CERTAIN: dict[str, dict[str, Any]] = {
     },
     "shogi": {"max_steps": 512, "action_grid": grids.shogi(9, 9, 27), "max_legal": 593},
 }
+# The classes that correct pgx's, each in the module of its game's name.
+_CORRECTED = {"chess": "Chess", "shogi": "Shogi", "animal_shogi": "AnimalShogi"}
 # Games with chance or hidden information, and the most decisions in an episode of each.
 UNCERTAIN = {"2048": 20_000, "backgammon": 2_000, "kuhn_poker": 3, "leduc_holdem": 8}
 
@@ -51,7 +54,7 @@ def named_game(name: str) -> PgxGame:
 @functools.cache
 def go_game(size: int, komi: float) -> PgxGame:
     with jax.ensure_compile_time_eval():
-        from pgx.go import Go
+        from muzero_jax.envs.boards.go import Go
 
     env = Go(size=size, komi=komi)
     return PgxGame(env, 2 * size * size, lean=True, action_grid=grids.cells(size))
@@ -59,7 +62,10 @@ def go_game(size: int, komi: float) -> PgxGame:
 
 @functools.cache
 def paper_shogi_game() -> Game:
-    raise NotImplementedError
+    with jax.ensure_compile_time_eval():
+        from muzero_jax.envs.boards.paper_shogi import PaperShogi
+
+    return PaperShogi(named_game("shogi"))
 
 
 @functools.cache
@@ -70,6 +76,8 @@ def minatar_game(name: str, max_steps: int) -> PgxGame:
 def _make(name: str) -> Any:
     # pgx builds tables as a game is imported, which must not happen inside a trace.
     with jax.ensure_compile_time_eval():
+        if name in _CORRECTED:
+            return getattr(importlib.import_module(f"{__package__}.{name}"), _CORRECTED[name])()
         import pgx
 
         return pgx.make(name)

@@ -1,15 +1,24 @@
 """Turns the settings for a board game or for MinAtar into a `Task`."""
 
+import functools
 import math
+from typing import Any
 
 from muzero_jax.core.errors import UsageError
-from muzero_jax.core.types import Game
-from muzero_jax.envs.boards import games
+from muzero_jax.core.types import Game, Spec
+from muzero_jax.envs.boards import games, referees
+from muzero_jax.envs.boards.host import TASK_IDS, HostBoards
 from muzero_jax.envs.config import Board, MinAtar
 from muzero_jax.envs.symmetries import board_symmetries
 from muzero_jax.envs.task import Task
 
 _GO_SIZES = {"go_9x9": 9, "go_19x19": 19}
+_REPETITION_REFEREES = {
+    "gardner_chess": referees.GardnerReferee,
+    "chess": referees.ChessReferee,
+    "animal_shogi": referees.AnimalShogiReferee,
+    "shogi": referees.ShogiReferee,
+}
 
 
 def board_task(config: Board) -> Task:
@@ -17,8 +26,7 @@ def board_task(config: Board) -> Task:
     name: str = config.name
     game: Game
     if name in _GO_SIZES:
-        size = config.size or _GO_SIZES[name]
-        komi = 7.5 if config.komi is None else config.komi
+        size, komi = _go_rules(config)
         name, game = f"go_{size}x{size}", games.go_game(size, komi)
     elif config.encoding == "paper":
         game = games.paper_shogi_game()
@@ -28,6 +36,7 @@ def board_task(config: Board) -> Task:
         name,
         game.spec,
         game,
+        host=functools.partial(_open, config, game.spec) if config.source == "envpool" else None,
         symmetries=board_symmetries(name, game.spec) if config.symmetries else None,
         random_start=config.random_start,
         uncertain=name in games.UNCERTAIN,
@@ -38,6 +47,23 @@ def minatar_task(config: MinAtar) -> Task:
     name = f"minatar-{config.name}"
     game = games.minatar_game(name, config.max_steps)
     return Task(name, game.spec, game, uncertain=True)
+
+
+def _go_rules(config: Board) -> tuple[int, float]:
+    return config.size or _GO_SIZES[config.name], 7.5 if config.komi is None else config.komi
+
+
+def _open(config: Board, spec: Spec, seeds: list[int]) -> HostBoards:
+    name = "go" if config.name in _GO_SIZES else config.name
+    options: dict[str, Any] = {"task_id": TASK_IDS[name]}
+    referee = referees.Referee()
+    if name == "go":
+        size, komi = _go_rules(config)
+        options |= {"board_size": size, "komi": komi}
+        referee = referees.GoReferee(komi)
+    elif name in _REPETITION_REFEREES:
+        referee = _REPETITION_REFEREES[name](len(seeds), spec.max_steps)
+    return HostBoards(options, referee, seeds)
 
 
 def _check(config: Board) -> None:
