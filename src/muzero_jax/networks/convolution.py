@@ -56,6 +56,7 @@ class Conv(nn.Module):
     features: int
     size: int = 3
     stride: int = 1
+    bias_init: nn.initializers.Initializer = nn.initializers.zeros
 
     @nn.compact
     def __call__(self, inputs: Array) -> Array:
@@ -66,7 +67,7 @@ class Conv(nn.Module):
         # A matrix, which is what Muon optimises.
         shape = (size * size * planes, self.features)
         matrix = self.param("kernel", nn.initializers.lecun_normal(), shape, jnp.float32)
-        bias = self.param("bias", nn.initializers.zeros, (self.features,), jnp.float32)
+        bias = self.param("bias", self.bias_init, (self.features,), jnp.float32)
         kernel = matrix.reshape(size, size, planes, -1)
         if size == stride and height % size == width % size == 0:
             rows, columns = height // size, width // size

@@ -8,6 +8,7 @@ from jax import Array
 from muzero_jax.networks.convolution import Conv
 
 HEAD_PLANES = 8
+_POOLING_GAIN = 4  # a mean varies less than what it is taken over
 
 
 class Tower(nn.Module):
@@ -22,7 +23,9 @@ class Tower(nn.Module):
     @nn.compact
     def __call__(self, inputs: Array, skip: Array | float = 0.0) -> Array:
         layer = nn.Dense if inputs.ndim == 2 else Conv
-        return Blocks(self.blocks)(layer(self.width)(inputs) + skip)
+        # With no bias an empty board gives a constant state, where a norm's gradient explodes.
+        first = layer(self.width, bias_init=nn.initializers.normal(0.1))
+        return Blocks(self.blocks)(first(inputs) + skip)
 
 
 class Blocks(nn.Module):
@@ -46,7 +49,10 @@ class Summary(nn.Module):
     def __call__(self, state: Array) -> Array:
         hidden = nn.relu(nn.LayerNorm()(state))
         if state.ndim > 2:
-            hidden = nn.relu(nn.Dense(HEAD_PLANES)(hidden)).reshape(len(state), -1)
+            # Means over the board make counts, such as of stones, easy to learn.
+            pooled = _POOLING_GAIN * jnp.mean(hidden, axis=(1, 2))
+            cells = nn.relu(nn.Dense(HEAD_PLANES)(hidden)).reshape(len(state), -1)
+            hidden = jnp.concatenate([cells, pooled], axis=-1)
         return nn.relu(nn.Dense(self.width)(hidden))
 
 

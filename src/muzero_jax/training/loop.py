@@ -77,7 +77,8 @@ def train(
             if saved := folder.checkpoints():
                 state = checkpoints.restore(folder, saved[-1], trainer, init.out_info)
             else:
-                state = init.lower().compile()()
+                # It runs once, so optimising it would take longer than it saves.
+                state = init.lower().compile({"xla_backend_optimization_level": 0})()
                 checkpoints.save(folder, trainer, state)
             folder.rewind_metrics(int(state.iteration))
             agent = TrainedAgent(config, trainer.task, None, custom)
@@ -121,7 +122,7 @@ def _iterate(
         due = iteration % (config.eval_every or math.inf) == 0
         evaluating = due and stopping.has_time_for(seconds_to_evaluate + needed)
 
-        if final or evaluating or iteration % config.log_every == 0:
+        if final or evaluating or iteration == 1 or iteration % config.log_every == 0:
             line = _summarise(config, trainer, iteration, report, episodes)
             episodes.clear()
             if evaluating:
