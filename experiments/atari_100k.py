@@ -3,6 +3,7 @@
 The same command again resumes, and skips what is finished.
 """
 
+import dataclasses
 import json
 import statistics
 from pathlib import Path
@@ -17,8 +18,10 @@ COLUMNS = ("Random", "Human", "MuZero, published", "EfficientZero, published", "
 
 def score(config, folder, steps, episodes):
     iterations = steps // (config.self_play.envs * config.self_play.steps)
-    agent = muzero_jax.train(config, folder, iterations=iterations).agent
-    result = folder / f"returns-{steps}-{episodes}.json"
+    if not iterations:
+        raise SystemExit(f"One iteration of this preset takes more than {steps:,} steps.")
+    agent = muzero_jax.train(dataclasses.replace(config, schedule=iterations), folder).agent
+    result = folder / f"returns-{episodes}.json"
     if not result.exists():
         result.write_text(json.dumps(agent.returns(episodes).tolist()))
     return statistics.mean(json.loads(result.read_text()))

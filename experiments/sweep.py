@@ -17,6 +17,7 @@ import tyro
 import muzero_jax
 from muzero_jax import NonFiniteError, UsageError
 from muzero_jax.core.errors import unknown
+from muzero_jax.training.metrics import read_metrics
 from muzero_jax.training.run_folder import RunFolder
 from muzero_jax.training.stopping import Stopping
 
@@ -102,7 +103,7 @@ def finish(config, folder, board, iterations, minutes):
     """A run's metrics, once it has had its iterations or its minutes over all resumes."""
     left, mark = None, folder / f"finished-{iterations}-{minutes}"
     if minutes:
-        lines = RunFolder.at(folder).metrics()
+        lines = read_metrics(RunFolder.at(folder))
         left = minutes - max((line["seconds"] for line in lines), default=0) / 60
         # A run stops a little short of its minutes, so its time alone does not show it finished.
         if left <= 0 or mark.exists():

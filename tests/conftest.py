@@ -1,6 +1,12 @@
 import os
+import tempfile
 
 # Two devices for the shard_map tests, and less optimisation because the suite is mostly compiling.
 os.environ["XLA_FLAGS"] = (
     "--xla_force_host_platform_device_count=2 --xla_backend_optimization_level=0"
 )
+
+# Each run of the suite compiles afresh, and leaves the user's cache alone. Workers inherit this.
+if "PYTEST_XDIST_WORKER" not in os.environ:
+    CACHE = tempfile.TemporaryDirectory()
+    os.environ["JAX_COMPILATION_CACHE_DIR"] = CACHE.name

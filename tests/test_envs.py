@@ -122,6 +122,29 @@ def test_a_match_alternates_sides_and_counts_distinct_games():
     assert 2 < match.distinct_games == len({tuple(game) for game in played.moves})
 
 
+def test_paired_openings_respect_each_games_own_moves():
+    env = AutoReset(game_of("kuhn_poker"), 2)
+
+    class Dealt:  # one game may only bet, and the other only pass
+        spec, step = env.spec, staticmethod(env.step)
+
+        def reset(self, key):
+            state, step = env.reset(key)
+            return state, step._replace(legal=jnp.eye(2, dtype=bool))
+
+    played = jax.jit(lambda: play_episodes(Dealt(), [RandomPlayer()] * 2, [None] * 2, KEY, 1))()
+    assert played.moves[:, 0].tolist() == [0, 1]
+
+
+def test_evaluation_goes_on_past_a_lost_life():
+    class Mortal(Counter):
+        def at(self, time):
+            return super().at(time)._replace(discount=time % 2 * 1.0)
+
+    played = jax.jit(lambda: play_episodes(AutoReset(Mortal(), 1), [RandomPlayer()], [None], KEY))()
+    assert played.score.tolist() == [4]
+
+
 def test_random_moves_are_legal_and_uniform():
     moves = random_legal(KEY, jnp.tile(jnp.array([False, True, False, True]), (2000, 1)))
     np.testing.assert_allclose(np.bincount(moves) / 2000, [0, 0.5, 0, 0.5], atol=0.04)

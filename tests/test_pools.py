@@ -35,6 +35,14 @@ def test_a_time_limit_is_not_a_termination():
     assert rows.discount.all()
 
 
+def test_the_limit_holds_for_tasks_that_have_none():
+    rows, _ = collect(make_task(Envpool("CliffWalking-v0", max_steps=3)).env(2), 9)
+    assert (rows.last == (np.arange(9) % 4 == 3)).all()
+    assert (rows.obs[:, ::4].argmax(-1) == 36).all()
+    assert not rows.reward[rows.last].any()
+    assert rows.discount.all()
+
+
 def test_groups_that_step_early_play_the_same_episodes():
     class Leaning:
         def act(self, params, key, step, explore):

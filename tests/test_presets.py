@@ -6,6 +6,7 @@ import pytest
 from muzero_jax import preset
 from muzero_jax.presets import PRESETS
 from muzero_jax.training.config import from_dict, to_dict
+from muzero_jax.training.devices import Devices
 from muzero_jax.training.iteration import Trainer
 
 
@@ -29,8 +30,8 @@ def count_convolutions(params, rows):
     ],
 )
 def test_paper_presets_trace_with_the_published_shapes(name, planes, state, actions, blocks):
-    trainer = Trainer.of(preset(name))
-    start = jax.eval_shape(trainer.init)
+    trainer = Trainer.of(preset(name), devices=Devices.of(1))
+    start = trainer.shapes
     after, report = jax.eval_shape(trainer.iterate, start)
     assert jax.tree.map(lambda x: x.shape, after) == jax.tree.map(lambda x: x.shape, start)
     assert report.losses["loss"].shape == ()
@@ -39,6 +40,7 @@ def test_paper_presets_trace_with_the_published_shapes(name, planes, state, acti
     hidden = jax.eval_shape(
         lambda *inputs: network.apply(*inputs, method="represent"), params, start.actor.step.obs
     )
+    assert hidden.dtype == preset(name).agent.network.precision
     assert (hidden.shape[1:], start.actor.step.legal.shape[1]) == (state, actions)
     main = params["params"]["main"]
     assert main.get("inputs", main["representation"])["Conv_0"]["kernel"].shape[0] == 9 * planes

@@ -35,7 +35,9 @@ def filled(chunks, history=1, **memory):
 
 def sample(replay, ring, newest=None, **window):
     def run(ring):
-        return replay.read(ring, replay.draw(ring, KEY, 4096, 0.5, newest), WINDOW | window)
+        return replay.read(
+            ring, replay.together([replay.draw(ring, KEY, 4096, 0.5, newest)]), WINDOW | window
+        )
 
     return jax.device_get(jax.jit(run)(ring))
 

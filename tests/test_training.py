@@ -1,4 +1,6 @@
+import os
 import shutil
+from functools import partial
 
 import jax
 import numpy as np
@@ -10,10 +12,12 @@ from muzero_jax.agents.config import Puct
 from muzero_jax.envs.config import Board
 from muzero_jax.replay.packing import Packing
 from muzero_jax.training import memory
-from muzero_jax.training.checkpoints import restore
+from muzero_jax.training.checkpoints import Shelf
+from muzero_jax.training.devices import Devices
 from muzero_jax.training.fingerprint import fingerprint
 from muzero_jax.training.iteration import Trainer
 from muzero_jax.training.run_folder import RunFolder
+from muzero_jax.training.saved_state import restore
 
 TINY = {
     "agent.network.width": 8,
@@ -38,19 +42,18 @@ def tiny(name="muzero-tictactoe", **changes):
     )
 
 
-def saved_state(config, path):
-    trainer, folder = Trainer.of(config), RunFolder.at(path)
-    return restore(folder, folder.checkpoints()[-1], trainer, jax.eval_shape(trainer.init))
+def saved(config, path):
+    return jax.device_get(restore(Shelf(RunFolder.at(path).checkpoints), Trainer.of(config))[1])
 
 
-def test_a_killed_run_resumes_bit_for_bit_and_traces_once(tmp_path, monkeypatch):
+def test_a_killed_run_resumes_bit_for_bit_and_traces_once(tmp_path, monkeypatch, caplog):
     traces, iterate = [], Trainer.iterate
     monkeypatch.setattr(
         Trainer, "iterate", lambda self, state: traces.append(1) or iterate(self, state)
     )
     config, straight, killed = tiny(), tmp_path / "straight", tmp_path / "killed"
     whole = muzero_jax.train(config, straight, iterations=6)
-    assert RunFolder.at(straight).checkpoints() == [4, 6]
+    assert sorted(os.listdir(straight / "checkpoints")) == ["4", "6"]
 
     # What a kill during the save of iteration 6 leaves: half a checkpoint, and lines ahead of it.
     shutil.copytree(straight, killed)
@@ -60,25 +63,39 @@ def test_a_killed_run_resumes_bit_for_bit_and_traces_once(tmp_path, monkeypatch)
     resumed = muzero_jax.train(config, killed, iterations=6)
 
     assert len(traces) == 2
-    jax.tree.map(
-        np.testing.assert_array_equal, saved_state(config, straight), saved_state(config, killed)
-    )
+    jax.tree.map(np.testing.assert_array_equal, saved(config, straight), saved(config, killed))
     assert [line["iteration"] for line in resumed.metrics] == [1, 2, 3, 4, 5, 6]
     assert [line["loss"] for line in resumed.metrics] == [line["loss"] for line in whole.metrics]
     jax.tree.map(np.testing.assert_array_equal, muzero_jax.load(killed).params, whole.agent.params)
 
+    # It goes on with its replay on one device, and plays without it.
+    before = saved(config, killed).replay.rows
+    muzero_jax.train(config, killed, iterations=7, devices=1)
+    for name, rows in saved(config, killed).replay.rows.items():
+        np.testing.assert_array_equal(
+            np.delete(rows, range(8, 12), 0), np.delete(before[name], range(8, 12), 0)
+        )
+    shutil.rmtree(killed / "checkpoints/7/replay")
+    assert muzero_jax.load(killed).params.keys() == {"params"}
+    assert "Cannot read" not in caplog.text
+
 
 def test_a_pool_trains_from_host_memory_and_resumes_with_no_false_transition(tmp_path):
     config = tiny("muzero-cartpole", eval_every=2, eval_episodes=2, replay__location="host")
-    first = muzero_jax.train(config, tmp_path, iterations=2)
+    heard = []
+    first = muzero_jax.train(config, tmp_path, iterations=2, loggers=[heard.append])
+    assert heard == first.metrics
     assert first.metrics[-1]["eval_return"] >= 8
     run = muzero_jax.train(config, tmp_path, iterations=3)
     assert [line["env_steps"] for line in run.metrics] == [16, 32, 48]
     # Where replay lives does not change how it is saved.
-    rows = saved_state(tiny("muzero-cartpole"), tmp_path).replay.rows
+    rows = saved(tiny("muzero-cartpole"), tmp_path).replay.rows
     assert np.all(rows["obs"][:12])
     assert np.all(rows["last"][7])
     assert np.abs(rows["obs"][8]).max() <= 0.05
+    assert len(np.unique(rows["obs"][0], axis=0)) == 4  # each device has its own seeds
+    best = muzero_jax.load(tmp_path, best=True)
+    jax.tree.map(np.testing.assert_array_equal, best.params, first.agent.params)
     assert run.agent.act([0.0, 0.0, 0.01, 0.0], simulations=0) in (0, 1)
 
 
@@ -128,9 +145,10 @@ def test_alphazero_learns_tictactoe_with_a_users_search(tmp_path):
     ],
 )
 def test_each_family_of_presets_and_options_runs_in_miniature(config):
-    trainer = Trainer.of(config)
-    state, report = jax.jit(lambda: trainer.iterate(trainer.init()))()
+    trainer = Trainer.of(config, devices=Devices.of(1))
+    state, report = jax.jit(lambda: trainer.iterate(trainer.init(0)))()
     assert report.finite
+    assert {x.dtype.name for x in jax.tree.leaves(state.learner.params)} == {"float32"}
     assert report.losses["gradient_norm"] > 0
     rows = jax.device_get(jax.jit(Packing(trainer.task.spec).unpack)(state.replay.rows))
     np.testing.assert_allclose(rows["policy"][:4].sum(-1), 1, atol=1e-5)
@@ -178,7 +196,7 @@ def test_agents_that_do_not_suit_their_task_are_refused(name, changes, message, 
 
 def test_replay_moves_to_the_host_when_it_outgrows_the_device(monkeypatch):
     monkeypatch.setattr(memory, "device_bytes", lambda: 10**6)
-    small, large = (Trainer.of(tiny(replay__steps=steps)).replay for steps in (16, 16_000))
+    small, large = (Trainer.of(tiny(replay__steps=steps)).replay for steps in (16, 32_000))
     assert (small.config.location, large.config.location) == ("device", "host")
     memory.check_fits(large, jax.eval_shape(large.empty))
     with pytest.raises(muzero_jax.UsageError, match=r"needs 3\.0 GB on the device"):
@@ -196,6 +214,23 @@ def test_searches_with_other_settings_have_other_fingerprints():
     ]
     assert len(set(map(fingerprint, searches))) == len(searches)
     assert fingerprint(search.muzero_search()) == fingerprint(searches[0])
+
+
+def test_environments_with_other_settings_have_other_fingerprints():
+    class Sticks:
+        def __init__(self, count):
+            self.count = count
+
+    envs = [
+        Sticks(7),
+        Sticks(9),
+        lambda: Sticks(7),
+        lambda: Sticks(9),
+        partial(Sticks, {"a": 1}),
+        partial(Sticks, {"a": 2}),
+    ]
+    assert len(set(map(fingerprint, envs))) == len(envs)
+    assert fingerprint(lambda: Sticks(7)) == fingerprint(envs[2])
 
 
 def test_a_run_that_cannot_fit_or_is_being_trained_is_refused(tmp_path):

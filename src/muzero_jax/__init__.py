@@ -8,8 +8,10 @@ if TYPE_CHECKING:
     from muzero_jax.core.types import History, Spec, TimeStep
     from muzero_jax.envs.check import check_env
     from muzero_jax.presets import preset
+    from muzero_jax.training.cluster import join
     from muzero_jax.training.config import Config
-    from muzero_jax.training.loop import Run, train
+    from muzero_jax.training.loggers import TensorBoard
+    from muzero_jax.training.run import Run, train
     from muzero_jax.training.trained import TrainedAgent, load
 
 __all__ = [
@@ -18,10 +20,12 @@ __all__ = [
     "NonFiniteError",
     "Run",
     "Spec",
+    "TensorBoard",
     "TimeStep",
     "TrainedAgent",
     "UsageError",
     "check_env",
+    "join",
     "load",
     "preset",
     "train",
@@ -31,15 +35,17 @@ _HOMES = {
     "Config": "training.config",
     "History": "core.types",
     "NonFiniteError": "core.errors",
-    "Run": "training.loop",
+    "Run": "training.run",
     "Spec": "core.types",
+    "TensorBoard": "training.loggers",
     "TimeStep": "core.types",
     "TrainedAgent": "training.trained",
     "UsageError": "core.errors",
     "check_env": "envs.check",
+    "join": "training.cluster",
     "load": "training.trained",
     "preset": "presets",
-    "train": "training.loop",
+    "train": "training.run",
 }
 
 

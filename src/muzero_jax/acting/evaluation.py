@@ -57,7 +57,8 @@ def play_episodes(
         decisions = [player.act(weights, k, table.step, None) for player, weights, k in seats]
         action, policy, value = select(table.side > 0, decisions[0], decisions[-1])
         if opening_moves:
-            opening = random_legal(opening_key, table.step.legal)[games // 2 * 2]
+            draws = jax.random.uniform(opening_key, table.step.legal.shape)[games // 2 * 2]
+            opening = jnp.argmax(jnp.where(table.step.legal, draws, -1), axis=-1).astype(jnp.int32)
             action = jnp.where(table.time < opening_moves, opening, action)
         state, step = env.step(table.state, step_key, action)
 
@@ -65,7 +66,7 @@ def play_episodes(
         failed = playing & ~jnp.isfinite(value + jnp.sum(policy, axis=-1))
         score = jnp.where(failed, jnp.nan, table.played.score + table.side * step.reward)
         moves = table.played.moves.at[:, table.time].set(jnp.where(playing, action, -1))
-        side = jnp.where(step.last, 0, table.side * step.discount)
+        side = jnp.where(step.last, 0, jnp.where(step.discount < 0, -table.side, table.side))
         return _Table(table.time + 1, state, step, side, Played(score, moves))
 
     side = jnp.where(games % len(players) == 0, 1, -1).astype(jnp.float32)

@@ -8,7 +8,8 @@ import numpy as np
 from jax.typing import ArrayLike
 
 from muzero_jax.core.errors import UsageError
-from muzero_jax.core.types import History, PyTree, TimeStep
+from muzero_jax.core.history import blank, push
+from muzero_jax.core.types import PyTree, TimeStep
 from muzero_jax.envs.task import Task
 
 
@@ -33,13 +34,13 @@ def observed(
                 "(observation, action) pairs; at its start that is []."
             )
         recent = list(past)[-history:]
-        blanks = [jax.tree.map(np.zeros_like, obs)] * history
-        frames = [*blanks, *(_frame(task, seen) for seen, _ in recent), obs][-history:]
-        taken = ([-1] * history + [action for _, action in recent])[-history:]
-        obs = History(jax.tree.map(lambda *x: np.stack(x), *frames), jnp.array(taken, np.int32))
-    zero, no = np.float32(0), np.bool_(False)
-    step = TimeStep(obs, mask, zero, zero, no, no, None)  # type: ignore[arg-type]
-    return jax.tree.map(lambda x: np.asarray(x)[None], step)
+        frames = [*(_frame(task, seen) for seen, _ in recent), obs]
+        arrivals = [-1, *(action - task.first_action for _, action in recent)]
+        obs = blank(obs, history)
+        for frame, action in zip(frames, arrivals, strict=True):
+            obs = push(obs, frame, jnp.array([action], jnp.int32), jnp.zeros(1, bool))
+    zero, no = np.zeros(1, np.float32), np.zeros(1, bool)
+    return TimeStep(*jax.device_put((obs, mask[None], zero, zero, no, no, None)))
 
 
 def _frame(task: Task, observation: PyTree) -> PyTree:
@@ -49,7 +50,7 @@ def _frame(task: Task, observation: PyTree) -> PyTree:
             raise ValueError(f"it has shape {array.shape}")
         if like.dtype == np.uint8 and not np.array_equal(array, array.astype(np.uint8)):
             raise ValueError("its pixels are not whole numbers from 0 to 255")
-        return array.astype(like.dtype)
+        return array.astype(like.dtype)[None]
 
     try:
         return jax.tree.map(convert, task.spec.observation, task.encode(observation))

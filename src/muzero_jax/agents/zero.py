@@ -66,6 +66,7 @@ class ZeroAgent:
             else self.custom_network(self.seen, bins),
             Projector(extras.projection_width) if extras.consistency_weight else None,
             ValuePrefix(extras.prefix_width, bins) if extras.prefix_width else None,
+            config.network.precision,
         )
 
     @property

@@ -23,6 +23,8 @@ class Options:
     """The length of the match; 100 by default. The sides take turns to start."""
     simulations: int | None = None
     """For each move; 0 is the network alone. By default, the run's agent.play-simulations."""
+    best: bool = False
+    """Use the agent with the best evaluation in training, not the latest."""
     seed: int = 0
     json: bool = False
     """Print one JSON object."""
@@ -41,7 +43,7 @@ def run(arguments: list[str]) -> None:
 
     from muzero_jax.training.trained import load
 
-    agent = load(options.run)
+    agent = load(options.run, best=options.best)
     if options.opponent is None:
         episodes = 32 if options.episodes is None else options.episodes
         mean = float(agent.returns(episodes, options.simulations, options.seed).mean())

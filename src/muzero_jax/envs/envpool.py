@@ -30,9 +30,7 @@ def envpool_task(config: Envpool) -> Task:
         return atari_task(Atari(name, max_steps=config.max_steps))
     settings = envpool.make_spec(name).config
     if settings.max_num_players > 1:
-        raise UsageError(
-            f"{name} has several players. Use env:board, with env.source 'envpool'."
-        )
+        raise UsageError(f"{name} has several players. Use env:board, with env.source 'envpool'.")
     max_steps = min(config.max_steps, settings.max_episode_steps)
     sample = _Simulators(name, max_steps, 1, [0])
     spec = spec_of(sample.pool, max_steps)
@@ -42,7 +40,13 @@ def envpool_task(config: Envpool) -> Task:
     size = sum(math.prod(x.shape) for x in jax.tree.leaves(observation))
     host = functools.partial(_Simulators, name, max_steps, int(size < _THREADED_SIZE))
     spec, encode = dataclasses.replace(spec, observation=observation), sample.encode
-    return Task(name, spec, host=host, encode=lambda obs: jax.tree.map(_channels_last, encode(obs)))
+    return Task(
+        name,
+        spec,
+        host=host,
+        encode=lambda obs: jax.tree.map(_channels_last, encode(obs)),
+        first_action=int(sample.pool.action_space.start),
+    )
 
 
 class _Simulators:
@@ -52,34 +56,41 @@ class _Simulators:
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", ".*precision lowered")  # of bounds that we never read
             self.pool = envpool.make_gymnasium(
-                name,
-                num_envs=len(seeds),
-                num_threads=threads,
-                seed=seeds,
-                max_episode_steps=max_steps,
+                name, num_envs=len(seeds), num_threads=threads, seed=seeds
             )
             self._space, self._actions = self.pool.observation_space, self.pool.action_space
-        self.encode, self._size = encoder(self._space), len(seeds)
+        self.encode = encoder(self._space)
+        self._max_steps, self._moves = max_steps, np.zeros(len(seeds), int)
 
     def reset(self) -> Outcome:
         return Outcome.start(*self._observe(*self.pool.reset()))
 
     def step(self, action: np.ndarray) -> Outcome:
         obs, reward, terminated, truncated, info = self.pool.step(action + self._actions.start)
-        return Outcome(*self._observe(obs, info), reward, ~terminated, terminated | truncated)
+        outcome = Outcome(*self._observe(obs, info), reward, ~terminated, terminated | truncated)
+        # The limit is kept here, since some of envpool's tasks ignore the one that they are given.
+        again = np.flatnonzero((self._moves >= self._max_steps) & (info["elapsed_step"] > 0))
+        self._moves = np.where(info["elapsed_step"] > 0, self._moves + 1, 0)
+        if again.size:
+            start = Outcome.start(*self._observe(*self.pool.reset(again.astype(np.int32))))
+            for whole, part in zip(*map(jax.tree.leaves, (outcome, start)), strict=True):
+                whole[again] = part
+            self._moves[again] = 0
+        return outcome._replace(last=outcome.last | (self._moves >= self._max_steps))
 
     def _observe(self, obs: Any, info: dict[str, Any]) -> tuple[PyTree, np.ndarray]:
         from gymnasium import spaces
 
         named = {**obs, **info} if isinstance(obs, dict) else info
-        legal = np.ones((self._size, self._actions.n), bool)
+        size = len(info["elapsed_step"])
+        legal = np.ones((size, self._actions.n), bool)
         for key in named.keys() & {"action_mask", "legal_action_mask"}:
             mask = np.asarray(named[key], bool).reshape(legal.shape)
             legal = mask | ~mask.any(axis=1, keepdims=True)
         if isinstance(self._space, spaces.Box) and self._space.shape:
             encoded = self.encode(obs)
         else:
-            rows = [jax.tree.map(lambda x, i=i: x[i], obs) for i in range(self._size)]
+            rows = [jax.tree.map(lambda x, i=i: x[i], obs) for i in range(size)]
             encoded = jax.tree.map(lambda *x: np.stack(x), *map(self.encode, rows))
         return jax.tree.map(lambda x: _channels_last(x, start=1), encoded), legal
 

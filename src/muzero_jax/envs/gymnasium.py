@@ -34,8 +34,9 @@ def factory_task(make: Factory, max_steps: int) -> Task:
             )
         spec = spec_of(env, max_steps)
         name = env.unwrapped.spec.id if env.unwrapped.spec else type(env.unwrapped).__name__
-        encode = encoder(env.observation_space)
-    return Task(name, spec, host=functools.partial(_Simulators, make, spec), encode=encode)
+        encode, first = encoder(env.observation_space), int(env.action_space.start)
+    host = functools.partial(_Simulators, make, spec)
+    return Task(name, spec, host=host, encode=encode, first_action=first)
 
 
 def registered(name: str) -> Factory:

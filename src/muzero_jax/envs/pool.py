@@ -15,6 +15,7 @@ from jax import Array, lax
 from jax.experimental import io_callback
 
 from muzero_jax.core.errors import UsageError
+from muzero_jax.core.sharding import Shards
 from muzero_jax.core.types import PyTree, Spec, TimeStep
 
 
@@ -48,15 +49,24 @@ class Pool:
     """Its state lives on the host: it cannot be forked, saved or restored.
 
     `reset` makes new simulators, since envpool takes its seeds only then. The `Env` state is which
-    episodes have just ended. Each of `groups` equal parts can be sent its actions early.
+    episodes have just ended. Each of `groups` equal parts can be sent its actions early. Each
+    device has `size` simulators of its own.
     """
 
-    def __init__(self, spec: Spec, open_simulators: Open, size: int, groups: int = 1) -> None:
+    def __init__(
+        self,
+        spec: Spec,
+        open_simulators: Open,
+        size: int,
+        groups: int = 1,
+        shards: Shards = Shards(),
+    ) -> None:
         self.spec, self.size, self.groups = spec, size, groups
-        self._open = open_simulators
-        self._simulators: list[Simulators] = []
-        self._sent: dict[int, Future[np.ndarray]] = {}
-        self._worker = ThreadPoolExecutor(1)
+        self._open, self._shards = open_simulators, shards
+        # By this process's device, and group.
+        self._simulators: dict[tuple[int, int], Simulators] = {}
+        self._sent: dict[tuple[int, int], Future[np.ndarray]] = {}
+        self._worker = ThreadPoolExecutor(shards.local)
         number = jax.ShapeDtypeStruct((), np.float32)
         legal = jax.ShapeDtypeStruct((spec.num_actions,), np.bool_)
         self._fields, self._structure = jax.tree.flatten(
@@ -73,32 +83,42 @@ class Pool:
         return self._call(self._step, action, first=state)
 
     def send(self, group: Array, action: Array) -> None:
-        io_callback(self._send, None, jnp.append(action, group), ordered=True)
+        io_callback(self._send, None, self._addressed(jnp.append(group, action)), ordered=True)
 
-    def _reset(self, seeds: Array) -> np.ndarray:
-        parts = np.split(np.asarray(seeds), self.groups)
-        self._simulators = [self._open(part.tolist()) for part in parts]
-        self._sent.clear()
-        return np.concatenate([self._to_bytes(group.reset()) for group in self._simulators])
+    def _addressed(self, numbers: Array) -> Array:
+        return jnp.append(self._shards.local_index(), numbers).astype(jnp.int32)
+
+    def _by_group(self, message: Array) -> list[tuple[tuple[int, int], np.ndarray]]:
+        numbers = np.asarray(message)
+        parts = numbers[1:].reshape(self.groups, -1)
+        return [((int(numbers[0]), group), part) for group, part in enumerate(parts)]
+
+    def _reset(self, message: Array) -> np.ndarray:
+        outcomes = []
+        for place, seeds in self._by_group(message):
+            self._simulators[place] = self._open(seeds.tolist())
+            outcomes.append(self._to_bytes(self._simulators[place].reset()))
+        return np.concatenate(outcomes)
 
     def _send(self, message: Array) -> None:
-        *action, group = np.asarray(message).tolist()
-        self._sent[group] = self._worker.submit(self._step_group, group, np.array(action, np.int32))
+        numbers = np.array(message)
+        place = int(numbers[0]), int(numbers[1])
+        self._sent[place] = self._worker.submit(self._step_group, place, numbers[2:])
 
-    def _step(self, action: Array) -> np.ndarray:
+    def _step(self, message: Array) -> np.ndarray:
         return np.concatenate(
             [
-                self._sent.pop(i).result() if i in self._sent else self._step_group(i, part)
-                for i, part in enumerate(np.asarray(action).reshape(self.groups, -1))
+                self._sent.pop(at).result() if at in self._sent else self._step_group(at, action)
+                for at, action in self._by_group(message)
             ]
         )
 
-    def _step_group(self, group: int, action: np.ndarray) -> np.ndarray:
+    def _step_group(self, place: tuple[int, int], action: np.ndarray) -> np.ndarray:
         # envpool does not check actions, and can crash on them.
         wrong = action[(action < 0) | (action >= self.spec.num_actions)]
         if wrong.size:
             raise UsageError(f"Actions go from 0 to {self.spec.num_actions - 1}, not {wrong[0]}.")
-        return self._to_bytes(self._simulators[group].step(action))
+        return self._to_bytes(self._simulators[place].step(action))
 
     # One array of bytes comes back because each array costs a transfer.
 
@@ -113,7 +133,7 @@ class Pool:
         self, function: Callable[[Array], np.ndarray], argument: Array, first: Array
     ) -> tuple[Array, TimeStep]:
         shape = jax.ShapeDtypeStruct((self.size, sum(self._widths)), np.uint8)
-        packed = io_callback(function, shape, argument, ordered=True)
+        packed = io_callback(function, shape, self._addressed(argument), ordered=True)
         parts = lax.split(packed, self._widths, axis=1)
         arrays = [
             part.view(field.dtype).reshape(self.size, *field.shape)

@@ -4,6 +4,7 @@ import dataclasses
 from collections.abc import Callable
 from typing import Any
 
+from muzero_jax.core.sharding import Shards
 from muzero_jax.core.types import Env, Game, PyTree, Spec
 from muzero_jax.envs.auto_reset import AutoReset
 from muzero_jax.envs.history import WithHistory
@@ -24,15 +25,23 @@ class Task:
     uncertain: bool = False
     # From an observation as the environment's own library gives it, to `spec.observation`.
     encode: Callable[[Any], PyTree] = lambda observation: observation
+    first_action: int = 0  # that library's number for our action 0
     baselines: tuple[float, float] | None = None  # the scores of random play and of a human
 
-    def env(self, size: int, training: bool = False, groups: int = 1, history: int = 1) -> Env:
-        env = self._frames(size, training, groups)
+    def env(
+        self,
+        size: int,
+        training: bool = False,
+        groups: int = 1,
+        history: int = 1,
+        shards: Shards = Shards(),
+    ) -> Env:
+        env = self._frames(size, training, groups, shards)
         return env if history == 1 else WithHistory(env, history)
 
-    def _frames(self, size: int, training: bool, groups: int) -> Env:
+    def _frames(self, size: int, training: bool, groups: int, shards: Shards) -> Env:
         host = (self.training_host if training else None) or self.host
         if host is not None:
-            return Pool(self.spec, host, size, groups)
+            return Pool(self.spec, host, size, groups, shards)
         assert self.game is not None
         return AutoReset(self.game, size, self.random_start if training else 0)

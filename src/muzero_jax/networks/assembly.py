@@ -1,6 +1,7 @@
 """A main network, ours or a user's, with whatever extra ones an agent's options call for."""
 
 from collections.abc import Callable
+from typing import Any
 
 import flax.linen as nn
 import jax
@@ -20,15 +21,24 @@ class Assembly(nn.Module):
     main: nn.Module
     projector: Projector | None = None
     prefix: ValuePrefix | None = None
+    precision: str = "float32"  # that the main network gets its weights in
+
+    @nn.nowrap
+    def apply(self, variables: PyTree, *inputs: PyTree, **options: Any) -> Any:  # type: ignore[override]
+        main = jax.tree.map(lambda x: x.astype(self.precision), variables["params"]["main"])
+        lowered = {"params": variables["params"] | {"main": main}}
+        return nn.Module.apply(self, lowered, *inputs, **options)
 
     def represent(self, obs: PyTree) -> Array:
         return self.main.represent(obs)
 
     def dynamics(self, state: Array, action: Array) -> tuple[Array, Array, Array]:
-        return self.main.dynamics(state, action)
+        after, reward, discount = self.main.dynamics(state, action)
+        return after.astype(state.dtype), reward.astype(jnp.float32), discount.astype(jnp.float32)
 
     def predict(self, state: Array) -> tuple[Array, Array]:
-        return self.main.predict(state)
+        policy, value = self.main.predict(state)
+        return policy.astype(jnp.float32), value.astype(jnp.float32)
 
     def project(self, state: Array) -> tuple[Array, Array]:
         assert self.projector is not None
@@ -48,9 +58,9 @@ class Assembly(nn.Module):
         state = self.represent(obs)
         if not isinstance(state, Array) or state.shape[:1] != (count,):
             raise UsageError("The network's `represent` must return one array, batch axis first.")
-        _expect("predict", self.predict(state), (count, spec.num_actions), (count, num_bins))
+        _expect("predict", self.main.predict(state), (count, spec.num_actions), (count, num_bins))
         if has_dynamics:
-            found = self.dynamics(state, jnp.zeros(count, jnp.int32))
+            found = self.main.dynamics(state, jnp.zeros(count, jnp.int32))
             _expect("dynamics", found, state.shape, (count, num_bins), (count, TURNS.size))
         if self.projector is not None:
             self.projector(state)

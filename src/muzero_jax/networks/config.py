@@ -28,3 +28,5 @@ class Architecture(Settings):
     """The same in MuZero's dynamics."""
     head_width: Count = 64
     """Hidden features before the outputs."""
+    precision: Literal["float32", "bfloat16"] = "float32"
+    """What the layers compute in. Weights, losses and the search's statistics stay float32."""

@@ -68,6 +68,7 @@ class Conv(nn.Module):
         shape = (size * size * planes, self.features)
         matrix = self.param("kernel", nn.initializers.lecun_normal(), shape, jnp.float32)
         bias = self.param("bias", self.bias_init, (self.features,), jnp.float32)
+        frames = frames.astype(matrix.dtype)
         kernel = matrix.reshape(size, size, planes, -1)
         if size == stride and height % size == width % size == 0:
             rows, columns = height // size, width // size

@@ -44,7 +44,7 @@ class Inputs(nn.Module):
                 chosen = jax.nn.one_hot(actions, self.num_actions, dtype=jnp.float32)
                 vectors.append(chosen.reshape(len(actions), -1))
             flat = [self._shrunk(image).reshape(len(image), -1) for image in images]
-            return jnp.concatenate(flat + vectors, axis=-1)
+            return jnp.concatenate(flat + vectors, axis=-1, dtype=sizes.precision)
         images = [as_channels(image) for image in images]
         if len({image.shape[1:3] for image in images}) > 1:
             raise UsageError(
@@ -66,6 +66,7 @@ class Inputs(nn.Module):
 
     def _shrunk(self, image: Array) -> Array:
         sizes = self.architecture
+        image = image.astype(sizes.precision)
         for channels, kernel, stride in sizes.stem:
             image = nn.relu(Conv(channels, kernel, stride)(image))
         if sizes.downsampling:

@@ -59,7 +59,7 @@ EFFICIENT_PONG = override(
     {
         "agent.td_steps": 5,
         "agent.td_lambda": 1.0,
-        "agent.reanalyse": Reanalyse(share=0.5, fresh_steps=10_000, shorten_every=100_000),
+        "agent.reanalyse": Reanalyse(share=0.5, fresh_steps=10_000, shorten_every=30_000),
         "agent.efficiency": Efficiency(2.0, 64, prefix_width=64, shift=1, intensity=0.05),
         "self_play": SelfPlay(envs=8, steps=16),
         "replay": Memory(steps=12_500, priority=0.6),

@@ -1,7 +1,7 @@
 """Board games, sized for two CPU cores."""
 
 from muzero_jax.acting.config import SelfPlay
-from muzero_jax.agents.config import Gumbel, Zero
+from muzero_jax.agents.config import Efficiency, Gumbel, Zero
 from muzero_jax.envs.config import Board, GameName
 from muzero_jax.networks.config import Architecture
 from muzero_jax.replay.config import Memory
@@ -56,26 +56,36 @@ ALPHAZERO_CONNECT4 = Config(
 )
 
 
-# Games side by side, and the batch size.
-_SIZES = {"go_9x9": (64, 128), "go_19x19": (16, 32), "chess": (32, 64), "shogi": (16, 32)}
+_LARGE: dict[GameName, tuple[int, int, int]] = {
+    # Games side by side, the batch size, and the most random moves before a game.
+    "go_9x9": (64, 128, 110),
+    "go_19x19": (16, 32, 400),
+    "chess": (32, 64, 60),
+    "shogi": (16, 32, 60),
+}
 
 
 def convolutional(game: GameName, rules: bool) -> Config:
-    envs, batch_size = _SIZES[game]
+    envs, batch_size, random_start = _LARGE[game]
+    # Only for shogi is envpool the faster source, and only MuZero can use it.
+    from_envpool = game == "shogi" and not rules
     return Config(
-        env=Board(game, random_start=8),
+        env=Board(game, "envpool") if from_envpool else Board(game, random_start=random_start),
         agent=Zero(
             model="rules" if rules else "learned",
-            network=Architecture(layers="conv", width=32, blocks=3 if rules else 2),
-            search=Gumbel(considered_actions=8, value_scale=0.1, rescale_values=False),
-            simulations=16,
-            unroll=3,
+            network=Architecture(layers="conv", width=32, blocks=2, dynamics_blocks=0),
+            search=Gumbel(considered_actions=8, value_scale=0.5, rescale_values=False),
+            simulations=8,
+            play_simulations=32,
+            unroll=1,
             td_steps=32,
-            td_lambda=0.9,
+            td_lambda=0.97,
+            efficiency=Efficiency() if rules else Efficiency(1.0, projection_width=64),
         ),
         self_play=SelfPlay(envs=envs, steps=16),
         replay=Memory(steps=2048),
-        learning=Learning(batch_size=batch_size, updates=16, learning_rate=4e-3),
-        schedule=800,
+        learning=Learning(batch_size=batch_size, updates=12, learning_rate=4e-3),
+        schedule=1000,
         eval_every=200,
+        eval_episodes=16,
     )

@@ -43,7 +43,9 @@ def alphazero(game: GameName) -> Config:
         env=Board(game, symmetries=False, encoding="paper" if game == "shogi" else "pgx"),
         agent=Zero(
             model="rules",
-            network=Architecture(layers="conv", width=256, blocks=19, head_width=256),
+            network=Architecture(
+                layers="conv", width=256, blocks=19, head_width=256, precision="bfloat16"
+            ),
             search=Puct(dirichlet_alpha=alpha, normalise="tree"),
             simulations=800,
             play_simulations=800,
@@ -58,7 +60,14 @@ def alphazero(game: GameName) -> Config:
 
 
 def muzero(game: GameName) -> Config:
-    network = Architecture(layers="conv", width=256, blocks=16, dynamics_blocks=16, head_width=256)
+    network = Architecture(
+        layers="conv",
+        width=256,
+        blocks=16,
+        dynamics_blocks=16,
+        head_width=256,
+        precision="bfloat16",
+    )
     rate = 0.01 if game.startswith("go") else 0.1
     return override(
         alphazero(game),
@@ -81,6 +90,7 @@ MUZERO_ATARI = Config(
             blocks=16,
             dynamics_blocks=16,
             head_width=256,
+            precision="bfloat16",
         ),
         history=32,
         search=Puct(dirichlet_alpha=0.25, normalise="tree"),

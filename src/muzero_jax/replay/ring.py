@@ -10,6 +10,7 @@ from jax import Array
 from jax.typing import DTypeLike
 
 from muzero_jax.core import history
+from muzero_jax.core.sharding import Shards
 from muzero_jax.core.types import Batch, Spec, Step
 from muzero_jax.replay.config import Memory
 from muzero_jax.replay.packing import Packing
@@ -38,8 +39,9 @@ class Drawn(NamedTuple):
 class Replay:
     config: Memory
     spec: Spec  # of single frames
-    envs: int
+    envs: int  # on each device
     history: int = 1  # frames in an observation
+    shards: Shards = Shards()
 
     @property
     def shapes(self) -> Fields:
@@ -57,7 +59,8 @@ class Replay:
 
     @functools.cached_property
     def store(self) -> Store:
-        return (OnHost if self.config.location == "host" else OnDevice)(self.shapes)
+        on_host = self.config.location == "host"
+        return OnHost(self.shapes, self.shards) if on_host else OnDevice(self.shapes)
 
     def empty(self) -> Ring:
         shape = (self.config.steps, self.envs)
@@ -91,19 +94,26 @@ class Replay:
         # The newest row has no outcome yet, and the oldest have lost the frames before them.
         oldest = jnp.clip(ring.filled - 1, 1, self.config.steps - 1 - self._lead)
         if newest is not None:
-            oldest = jnp.minimum(oldest, -(-newest // self.envs))
+            oldest = jnp.minimum(oldest, -(-newest // self._all_envs))
         if ring.priority is None:
             env, age = jax.random.bits(key, (2, count), jnp.uint32)
             env, age = env % self.envs, 1 + age % oldest.astype(jnp.uint32)
             return Drawn(env.astype(jnp.int32), age.astype(jnp.int32), jnp.ones(count, jnp.float32))
         ages = self._time(ring, jnp.arange(self.config.steps, dtype=jnp.int32))  # its own inverse
         usable = (ages >= 1) & (ages <= oldest)
-        index = draw(key, jnp.where(usable[:, None], ring.priority, 0).ravel(), count)
-        time, env = jnp.divmod(index, self.envs)
+        priority = jnp.where(usable[:, None], ring.priority, 0)
+        time, env = jnp.divmod(draw(key, priority.ravel(), count), self.envs)
         start, end = self.config.correction
         power = start + (end - start) * jnp.minimum(progress, 1)
-        priority = ring.priority[time, env]
-        return Drawn(env, ages[time], (jnp.min(priority) / priority) ** power)
+        mean = jnp.sum(priority) / (oldest * self.envs)
+        return Drawn(env, ages[time], (mean / ring.priority[time, env]) ** power)
+
+    def together(self, parts: list[Drawn]) -> Drawn:
+        """One batch, whose largest weight over all devices is 1."""
+        drawn = jax.tree.map(lambda *x: jnp.concatenate(x), *parts)
+        if not self.config.priority:
+            return drawn
+        return drawn._replace(weight=drawn.weight / self.shards.max(jnp.max(drawn.weight)))
 
     def read(self, ring: Ring, drawn: Drawn, window: dict[str, int]) -> Batch:
         """`[B, window[field]]` runs of rows.
@@ -131,7 +141,7 @@ class Replay:
             )
             for name in ("action", "last"):
                 rows[name] = rows[name][:, lead : lead + window[name]]
-        return Batch(Step(**rows), drawn.age * self.envs, drawn.weight)
+        return Batch(Step(**rows), drawn.age * self._all_envs, drawn.weight)
 
     def reprioritise(self, ring: Ring, drawn: Drawn, error: Array) -> Ring:
         if ring.priority is None:
@@ -140,6 +150,10 @@ class Replay:
         new = (error + _LEAST_ERROR) ** self.config.priority
         # Of a row drawn twice, `set` alone would keep either value, and runs could not be repeated.
         return ring._replace(priority=ring.priority.at[at].set(0).at[at].max(new))
+
+    @property
+    def _all_envs(self) -> int:
+        return self.envs * self.shards.count
 
     @property
     def _lead(self) -> int:

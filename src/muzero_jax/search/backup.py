@@ -22,7 +22,13 @@ def mean_backup(value: Array, visits: Array, sample: Array) -> tuple[Array, Arra
 
 
 def back_up(
-    tree: CompactTree, row: Array, leaf: Array, answer: Record, backup: Backup, was_pending: bool
+    tree: CompactTree,
+    row: Array,
+    leaf: Array,
+    answer: Record,
+    backup: Backup,
+    was_pending: bool,
+    levels: int | None,
 ) -> CompactTree:
     """Stores the model's `answer` in `leaf`, and updates its path, in one tree or all."""
 
@@ -61,13 +67,13 @@ def back_up(
         low,
         high,
     )
-    nodes, *_, low, high = lax.while_loop(_climbing, sealed(climb, form_of(row)), start)
+    nodes, *_, low, high = _to_the_root(climb, start, row, levels)
     return tree.replace(
         nodes=nodes, q_bounds=put(tree.q_bounds, (row,), jnp.stack([low, high], axis=-1))
     )
 
 
-def mark_pending(tree: CompactTree, row: Array, leaf: Array) -> CompactTree:
+def mark_pending(tree: CompactTree, row: Array, leaf: Array, levels: int | None) -> CompactTree:
     """Notes along the path to `leaf` that a simulation awaits the model."""
 
     def arrive(nodes: Array, node: Array) -> tuple[Array, Array, Array]:
@@ -78,7 +84,7 @@ def mark_pending(tree: CompactTree, row: Array, leaf: Array) -> CompactTree:
         nodes = write(nodes, row, node, pending=pending)
         return arrive(nodes, read(nodes, row, jnp.maximum(node, 0)).parent)
 
-    nodes, *_ = lax.while_loop(_climbing, sealed(climb, form_of(row)), arrive(tree.nodes, leaf))
+    nodes, *_ = _to_the_root(climb, arrive(tree.nodes, leaf), row, levels)
     return tree.replace(nodes=nodes)
 
 
@@ -87,6 +93,13 @@ def report(tree: CompactTree, row: Array, slot: Array) -> CompactTree:
     child = take(tree.candidates.child, row, slot)
     words = jnp.where(child[..., None] > 0, take(tree.nodes, row, child)[..., STANDING], 0)
     return tree.with_parts({"standing": put_column(tree.candidates.standing, row, slot, words)})
+
+
+def _to_the_root(climb: Callable[[Any], Any], start: Any, row: Array, levels: int | None) -> Any:
+    if levels is None:
+        return lax.while_loop(_climbing, sealed(climb, form_of(row)), start)
+    # A tree that has arrived stays at `NO_NODE`, where nothing is written.
+    return lax.fori_loop(0, levels + 1, lambda _, carry: climb(carry), start)
 
 
 def _climbing(carry: tuple[Any, ...]) -> Array:

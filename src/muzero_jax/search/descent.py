@@ -47,6 +47,7 @@ def descend(
     max_depth: int | Array | None,
     form: Form,
     shallow: bool,
+    levels: int | None,
 ) -> Edge:
     """Goes on from an edge of the root. In `shallow` trees few special cases repay compiling."""
 
@@ -74,7 +75,10 @@ def descend(
         ).edge
 
     go_on = follow_guesses if form == "serial" else lambda edge: step(edge).edge
-    edge = lax.while_loop(needs_rule, go_on, edge)
+    if levels is None:
+        edge = lax.while_loop(needs_rule, go_on, edge)
+    else:
+        edge = lax.fori_loop(1, levels, lambda _, at: _if(needs_rule(at), go_on(at), at), edge)
     if not is_compact(rule):
         return edge
 
@@ -84,10 +88,14 @@ def descend(
         return may_enter(edge) & (last.visits > 0) & (last.num_children == 0)
 
     is_childless, zero = sealed(childless, form)(edge), jnp.zeros_like(edge.slot)
-    return jax.tree.map(functools.partial(lax.select, is_childless), edge.below(zero, zero), edge)
+    return _if(is_childless, edge.below(zero, zero), edge)
 
 
-def _step(viewer: Viewer, rule: Rule, form: Form, sparing: bool, edge: Edge) -> Stride:
+def _if(condition: Array, then: Edge, otherwise: Edge) -> Edge:
+    return jax.tree.map(functools.partial(lax.select, condition), then, otherwise)
+
+
+def _step(viewer: Viewer, rule: Rule, form: Form, shallow: bool, edge: Edge) -> Stride:
     """Chooses among the children of `edge.child`."""
     tree, row = viewer.tree, viewer.row
     full_width = tree.slots.shape[-1]
@@ -103,7 +111,7 @@ def _step(viewer: Viewer, rule: Rule, form: Form, sparing: bool, edge: Edge) -> 
         return slot, take(children, slot), score, take(children, likely), slot == likely
 
     specialise = form == "serial" and is_compact(rule)
-    cases = _cases(full_width, sparing) if specialise else [(full_width, None)]
+    cases = _cases(full_width, shallow) if specialise else [(full_width, None)]
     tried = read(tree.nodes, row, edge.child).num_children
     case = sum((tried > most for most, _ in cases[:-1]), jnp.int32(0))
     branches = [sealed(functools.partial(choose, *c), form) for c in cases]
@@ -112,12 +120,12 @@ def _step(viewer: Viewer, rule: Rule, form: Form, sparing: bool, edge: Edge) -> 
     return Stride(edge.below(slot, child), guess, guessed_right)
 
 
-def _cases(full_width: int, sparing: bool) -> list[tuple[int, int | None]]:
+def _cases(full_width: int, shallow: bool) -> list[tuple[int, int | None]]:
     """The rule is compiled for each of these: (the most children, their count if it is exact)."""
     cases: list[tuple[int, int | None]] = []
-    sparing &= full_width > 2 * _FEW
-    if not sparing:
+    shallow &= full_width > 2 * _FEW
+    if not shallow:
         cases += [(count, count) for count in _EXACT_COUNTS if count <= full_width]
     if full_width > 2 * _FEW:
-        cases.append((2 if sparing and full_width < 4 * _FEW else _FEW, None))
+        cases.append((2 if shallow and full_width < 4 * _FEW else _FEW, None))
     return cases if cases[-1][0] == full_width else [*cases, (full_width, None)]

@@ -4,7 +4,7 @@ import dataclasses
 import functools
 import itertools
 import operator
-from typing import Any
+from typing import Any, get_args
 
 import jax
 import jax.numpy as jnp
@@ -41,8 +41,8 @@ class Search:
     def __post_init__(self) -> None:
         check_positive("leaves", self.leaves)
         check_max_depth(self.max_depth)
-        if self.form not in (None, "serial", "batched"):
-            raise ValueError(f"form must be 'serial' or 'batched', not {self.form!r}")
+        if self.form not in (None, *get_args(Form)):
+            raise ValueError(f"form must be one of {get_args(Form)}, not {self.form!r}")
         if self.leaves > 1 and self._halving:
             raise ValueError("sequential halving batches its leaves with waves=True, not leaves")
 
@@ -220,6 +220,7 @@ class Search:
             final_size,
             key,
             form,
+            None if form == "serial" else self._levels(tree, budget),
         )
 
         def call_model(
@@ -238,6 +239,15 @@ class Search:
         for width, calls in self._calls(tree.num_actions, budget):
             state = loop_fn(0, calls, lambda _, state, width=width: call_model(state, width), state)
         return state[0]
+
+    def _levels(self, tree: CompactTree, budget: int | Array) -> int | None:
+        """The deepest that a search in waves can go, if that is known beforehand."""
+        if not (self._halving and self._halving.waves):
+            return None
+        bounds = [] if tree.layout.max_depth is None else [int(tree.layout.max_depth)]
+        if tree.candidates.earlier_visits is None:  # a fresh tree gains at most a level a wave
+            bounds.append(len(self._halving.rounds(tree.num_actions, budget)))
+        return min(bounds, default=None)
 
     def _calls(self, num_actions: int, budget: int | Array) -> list[tuple[int, int | Array]]:
         """Runs of model calls, as (leaves per call, calls)."""

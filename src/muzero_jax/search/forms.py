@@ -1,8 +1,9 @@
-"""The two ways to run per-tree work over a batch.
+"""The ways to run per-tree work over a batch.
 
 `serial` walks one tree after another inside a single compiled kernel, which suits a CPU: each tree
 pays for its own depth and width only, and nothing is dispatched between operations. `batched` moves
-all trees one level at a time, which suits an accelerator.
+all trees one level at a time, which suits a GPU. `one_hot` does so with no gather or scatter on the
+tree's statistics, which suits a TPU.
 """
 
 from collections.abc import Callable
@@ -15,9 +16,10 @@ from jax.custom_batching import sequential_vmap
 from jax.experimental.xla_metadata import set_xla_metadata
 from jax.extend import core
 
+from muzero_jax.search import one_hot
 from muzero_jax.search.table import row_indices
 
-Form = Literal["serial", "batched"]
+Form = Literal["serial", "batched", "one_hot"]
 T = TypeVar("T")
 
 # What XLA's CPU back end can emit inside one kernel. Sorts, scatters, products of matrices and
@@ -40,8 +42,9 @@ _WIDEST_REDUCTION = 2048
 
 
 def default_form() -> Form:
-    compiled_for_cpu = jax.default_backend() == "cpu" and not jax.config.values["jax_disable_jit"]
-    return "serial" if compiled_for_cpu else "batched"
+    if jax.default_backend() == "cpu" and not jax.config.values["jax_disable_jit"]:
+        return "serial"
+    return "one_hot" if jax.default_backend() == "tpu" else "batched"
 
 
 def form_of(row: Array) -> Form:
@@ -53,7 +56,8 @@ def update_trees(update: Callable[[T, Array], T], state: T, batch: Array, form: 
     rows = row_indices(batch)
     if form == "serial" and (kernel := Kernel(update, state, rows[0])).fits:
         return kernel.repeat(len(batch))
-    return update(state, rows)
+    with one_hot.used(form == "one_hot"):
+        return update(state, rows)
 
 
 class Kernel(Generic[T]):

@@ -36,6 +36,7 @@ class Simulations:
     final_size: Array  # [B] of the trees
     key: Array  # for rules that draw random numbers
     form: Form
+    levels: int | None  # a bound on the depth, which gives loops a fixed length
 
     def run(self, tree: CompactTree, done: Array, lanes: int, model: ModelCall) -> CompactTree:
         """Runs the `lanes` simulations after the first `done`, in every tree."""
@@ -53,7 +54,8 @@ class Simulations:
             def one(lane: Array, parts: dict[str, Array]) -> dict[str, Array]:
                 answer = Record(take(answers, row, lane), "reward")
                 leaf, *_, root_slot = jnp.unstack(take(picks, row, lane), axis=-1)
-                now = back_up(tree.with_parts(parts), row, leaf, answer, self.backup, lanes > 1)
+                now, pending = tree.with_parts(parts), lanes > 1
+                now = back_up(now, row, leaf, answer, self.backup, pending, self._levels(row))
                 return report(now, row, root_slot).parts(written)
 
             return _repeat(lanes, one, parts, form_of(row))
@@ -81,7 +83,7 @@ class Simulations:
                 leaf = jnp.where(runs, jnp.where(edge.child > 0, edge.child, size), NO_NODE)
                 now = claim(now, row, first, edge, opening, leaf)
                 if lanes > 1:
-                    now = report(mark_pending(now, row, leaf), row, first.slot)
+                    now = report(mark_pending(now, row, leaf, self._levels(row)), row, first.slot)
                 sound = (edge.score < jnp.inf) & ~jnp.isnan(opening.logit)
                 pick = jnp.stack([leaf, edge.parent, opening.action, sound, first.slot], axis=-1)
                 return (now.parts(written), put(picks, (row, lane), pick)), size + runs
@@ -112,6 +114,9 @@ class Simulations:
     def _halving(self) -> bool:
         return isinstance(self.root_rule, SequentialHalving)
 
+    def _levels(self, rows: Array) -> int | None:
+        return self.levels if rows.ndim else None
+
     def _find(
         self,
         tree: CompactTree,
@@ -123,7 +128,7 @@ class Simulations:
         """The path's first edge and its last, and the action of the last."""
         form = form_of(rows)
 
-        def find(row: Array) -> tuple[Edge, Edge, Opening]:
+        def find(tree: CompactTree, row: Array) -> tuple[Edge, Edge, Opening]:
             if at_roots is None:
                 own = take_row(tree.candidates, row)
                 slot, score = self._choose_at_root(tree, simulation, many_leaves, row, own)
@@ -138,6 +143,7 @@ class Simulations:
                 max_depth=self.max_depth,
                 form=form,
                 shallow=self._halving,
+                levels=self._levels(rows),
             )
             if many_leaves and not self._halving:
                 # A leaf that already awaits the model must not gain visits for that.
@@ -145,8 +151,12 @@ class Simulations:
                 edge = edge._replace(score=jnp.where(collides, -jnp.inf, edge.score))
             return first, edge, open_edge(tree, row, edge, is_compact(self.interior_rule), form)
 
+        if self.form == "one_hot":
+            found = jax.vmap(find)(jax.tree.map(lambda x: x[:, None], tree), rows)
+        else:
+            found = jax.vmap(find, (None, 0))(tree, rows) if rows.ndim else find(tree, rows)
         # The barrier ends the reads before `claim` writes, or XLA would copy the tree for them.
-        return lax.optimization_barrier(jax.vmap(find)(rows) if rows.ndim else find(rows))
+        return lax.optimization_barrier(found)
 
 
 def _repeat(count: int, step: Callable[[Array, T], T], state: T, form: Form) -> T:

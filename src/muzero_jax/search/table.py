@@ -2,6 +2,7 @@
 
 A node's numbers share one row of 32-bit words, so a node is one cache line on a CPU and one gather
 elsewhere. Accessors take the tree's index as a scalar (one tree) or a vector (trees side by side).
+In the one-hot form a vector must list every tree in order, and a scalar's array has one tree.
 """
 
 from collections.abc import Sequence
@@ -11,6 +12,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
+
+from muzero_jax.search import one_hot
 
 T = TypeVar("T")
 
@@ -64,21 +67,28 @@ def read_span(
     table: Array, row: Array, nodes: Array, first: str, last: str, width: int = 0
 ) -> Record:
     """The fields from `first` to `last` of several nodes of one tree, padded to `width`."""
-    starts = jnp.stack(jnp.broadcast_arrays(row, nodes, np.int32(_COLUMN[first])), axis=-1)
-    words = lax.gather(
-        table,
-        starts.astype(jnp.uint32),
-        lax.GatherDimensionNumbers((1,), (0, 1), (0, 1, 2)),
-        (1, 1, _COLUMN[last] - _COLUMN[first] + 1),
-        mode="promise_in_bounds",
-    )
+    start, stop = _COLUMN[first], _COLUMN[last] + 1
+    if one_hot.in_use.get():
+        words = jax.vmap(lambda node: take(table[..., start:stop], row, node))(nodes)
+    else:
+        words = lax.gather(
+            table,
+            jnp.stack(jnp.broadcast_arrays(row, nodes, np.int32(start)), -1).astype(jnp.uint32),
+            lax.GatherDimensionNumbers((1,), (0, 1), (0, 1, 2)),
+            (1, 1, stop - start),
+            mode="promise_in_bounds",
+        )
     return Record(jnp.pad(words, ((0, max(width - len(nodes), 0)), (0, 0))), first)
 
 
 def write(table: Array, row: Array, node: Array, **fields: Array) -> Array:
     """Sets adjacent fields of a node in each tree. Vectors of trees skip `NO_NODE`."""
-    column = jnp.full_like(node, _COLUMN[next(iter(fields))])
-    words = pack(**fields)
+    start, words = _COLUMN[next(iter(fields))], pack(**fields)
+    if one_hot.in_use.get():
+        span = slice(start, start + len(fields))
+        changed = put(table[..., span], (row, node), words)
+        return jnp.concatenate([table[..., :start], changed, table[..., span.stop :]], axis=-1)
+    column = jnp.full_like(node, start)
     if not node.ndim:
         block, starts = words[None, None], (row, node, column)
         return lax.dynamic_update_slice(table, block, _unsigned(starts))
@@ -100,6 +110,10 @@ def pack(**fields: Array) -> Array:
 
 def take(array: Array, *index: Array) -> Array:
     """`array[index]`, for indices known to be in range."""
+    if one_hot.in_use.get():
+        if index[0].ndim:
+            return jax.vmap(one_hot.take)(array, *jnp.broadcast_arrays(*index)[1:])
+        return one_hot.take(array, *index)
     if any(i.ndim for i in index):
         return array.at[index].get(mode="promise_in_bounds", wrap_negative_indices=False)
     tail = array.shape[len(index) :]
@@ -121,6 +135,8 @@ def put(array: Array, index: tuple[Array, ...], values: Array) -> Array:
     """`array[index] = values`. Vectors of indices skip the entries that are negative."""
     if values.dtype != array.dtype:
         values = values.astype(array.dtype)
+    if one_hot.in_use.get():
+        return jax.vmap(one_hot.put)(array, values, *jnp.broadcast_arrays(*index)[1:])
     if any(i.ndim for i in index):
         return array.at[index].set(values, mode="drop", wrap_negative_indices=False)
     starts: list[Any] = [*index, *[np.int32(0)] * values.ndim]
@@ -130,6 +146,8 @@ def put(array: Array, index: tuple[Array, ...], values: Array) -> Array:
 
 def put_column(array: Array, row: Array, column: Array, values: Array) -> Array:
     """`array[row, :, column] = values`."""
+    if one_hot.in_use.get():
+        return put(array.swapaxes(1, 2), (row, column), values).swapaxes(1, 2)
     if row.ndim:
         return array.at[row, :, column].set(values, mode="promise_in_bounds")
     starts: list[Any] = [row, np.int32(0), column]

@@ -1,43 +1,147 @@
-"""A training state as the parts of a checkpoint, and back."""
+"""Numbered checkpoints in a folder: written in the background, checked when read, and pruned."""
 
-from typing import Any
+import contextlib
+import dataclasses
+import logging
+from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 
 import jax
+import jax.numpy as jnp
 import numpy as np
+from etils import epath
+from jax import Array, lax
+from jax.sharding import NamedSharding, PartitionSpec
 
-from muzero_jax.replay.stores import OnHost
-from muzero_jax.training.iteration import Trainer, TrainState
-from muzero_jax.training.run_folder import RunFolder
+from muzero_jax.core.errors import UsageError
+from muzero_jax.core.types import PyTree
+from muzero_jax.training.compile_cache import UNOPTIMISED
+from muzero_jax.training.memory import size_of
 
+Parts = dict[str, PyTree]
 
-def save(folder: RunFolder, trainer: Trainer, state: TrainState) -> None:
-    folder.save(int(state.iteration), _parts(trainer, state))
-
-
-def restore(folder: RunFolder, iteration: int, trainer: Trainer, shapes: TrainState) -> TrainState:
-    store = trainer.replay.store
-    if isinstance(store, OnHost):
-        store.arrays = jax.tree.map(lambda x: np.empty(x.shape, x.dtype), store.shapes)
-    parts = folder.restore(iteration, _parts(trainer, shapes))
-    rest = parts["training"]
-    ring = rest["replay"]
-    if isinstance(store, OnHost):
-        store.arrays, ring = ring.rows, ring._replace(rows={})
-    learner = rest["learner"]._replace(average=parts["agent"])
-    state = TrainState(rest["iteration"], learner, None, ring)  # type: ignore[arg-type]
-    if "actor" not in rest:
-        return jax.jit(trainer.restart_episodes, donate_argnums=0)(state)
-    return state._replace(actor=jax.tree.unflatten(jax.tree.structure(shapes.actor), rest["actor"]))
+_COMMITTED = "commit_success.txt"  # orbax writes it last, as an object store cannot rename
+_log = logging.getLogger("muzero_jax")
 
 
-def _parts(trainer: Trainer, state: TrainState) -> dict[str, Any]:
-    """The agent stands apart, so that playing need not read the rest."""
-    rest = state._asdict() | {"learner": state.learner._replace(average=None)}
-    if isinstance(trainer.replay.store, OnHost):
-        rest["replay"] = state.replay._replace(rows=trainer.replay.store.arrays)
-    if trainer.task.host is not None:
-        del rest["actor"]
-    else:
-        # As a list, so that the format does not depend on the names of pgx's private fields.
-        rest["actor"] = jax.tree.leaves(state.actor)
-    return {"agent": state.learner.average, "training": rest}
+@dataclasses.dataclass
+class Shelf:
+    """Every process of a run makes the same calls."""
+
+    path: epath.Path
+    kept: int = 2
+    _saving: Future[None] | None = None
+
+    def iterations(self) -> list[int]:
+        return sorted(int(x.name) for x in self._entries() if _is_whole(x))
+
+    def save(self, iteration: int, parts: Parts) -> None:
+        """Returns once the arrays are copied, after which they may be donated."""
+        from orbax.checkpoint import v1 as ocp  # slow to import
+
+        self.wait()
+        sealed = {name: {"tree": x, "checksum": _checksum(x)} for name, x in parts.items()}
+        with self._explaining(iteration):
+            response = ocp.save_checkpointables_async(self.path / str(iteration), sealed)
+
+        def finish() -> None:
+            with self._explaining(iteration):
+                response.result()
+            if jax.process_index() == 0:
+                others = [number for number in self.iterations() if number != iteration]
+                for old in others[: len(others) + 1 - self.kept]:
+                    self._remove(self.path / str(old))
+
+        worker = ThreadPoolExecutor(1)
+        self._saving = worker.submit(finish)
+        worker.shutdown(wait=False)
+
+    def wait(self, blocking: bool = True) -> None:
+        """Raises the error of a save that has failed."""
+        if self._saving is not None and (blocking or self._saving.done()):
+            saving, self._saving = self._saving, None
+            saving.result()
+
+    def restore(self, shapes: Parts) -> tuple[int, Parts]:
+        """The newest checkpoint that can be read. `shapes` say where each array goes."""
+        problems = []
+        for iteration in reversed(self.iterations()):
+            path = self.path / str(iteration)
+            try:
+                parts = _read(path, shapes)
+            except Exception as error:  # orbax and tensorstore report damage through many types
+                problems.append(f"Cannot read the checkpoint {path} ({str(error)[:200]}).")
+                continue
+            for problem in problems:
+                _log.warning(f"{problem} Using the one of iteration {iteration}.")
+            return iteration, parts
+        raise UsageError(
+            " ".join(problems) or f"{self.path} has no checkpoint yet. Train it first."
+        )
+
+    def tidy(self, readable: float) -> None:
+        """Removes what killed saves left, and sets aside checkpoints after the `readable` one."""
+        for entry in self._entries():
+            if _is_whole(entry):
+                if int(entry.name) > readable:
+                    copies = len(list(self.path.glob(f"{entry.name}.damaged*")))
+                    entry.rename(self.path / f"{entry.name}.damaged{copies or ''}")
+            elif entry.name.isdecimal() or ".orbax-checkpoint-tmp" in entry.name:
+                entry.rmtree()
+
+    def _entries(self) -> list[epath.Path]:
+        return list(self.path.iterdir()) if self.path.exists() else []
+
+    def _remove(self, checkpoint: epath.Path) -> None:
+        (checkpoint / _COMMITTED).unlink()  # first, so that half of one is never taken for whole
+        checkpoint.rmtree()
+
+    @contextlib.contextmanager
+    def _explaining(self, iteration: int) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:
+            kept = (
+                f"That of iteration {max(whole)} is kept. " if (whole := self.iterations()) else ""
+            )
+            raise UsageError(
+                f"Cannot save iteration {iteration} in {self.path} ({str(error)[:200]}). {kept}"
+                "If the disk is full, make room and run the same command again."
+            ) from error
+
+
+def _is_whole(entry: epath.Path) -> bool:
+    return entry.name.isdecimal() and (entry / _COMMITTED).exists()
+
+
+def _read(path: epath.Path, shapes: Parts) -> Parts:
+    from orbax.checkpoint import v1 as ocp
+
+    def sealed(part: PyTree) -> PyTree:
+        everywhere = NamedSharding(jax.tree.leaves(part)[0].sharding.mesh, PartitionSpec())
+        return {"tree": part, "checksum": jax.ShapeDtypeStruct((), jnp.uint32, sharding=everywhere)}
+
+    loaded = ocp.load_checkpointables(path, {name: sealed(x) for name, x in shapes.items()})
+    for name, part in loaded.items():
+        if np.asarray(part["checksum"]) != np.asarray(_checksum(part["tree"])):
+            raise ValueError(f"its part {name!r} is not as it was saved")
+    return {name: part["tree"] for name, part in loaded.items()}
+
+
+def _sum_of_bits(tree: PyTree) -> Array:
+    def bits(x: Array) -> Array:
+        if jnp.issubdtype(x.dtype, jax.dtypes.prng_key):
+            x = jax.random.key_data(x)
+        word = np.dtype(f"uint{8 * x.dtype.itemsize}")
+        words = x.astype(word) if x.dtype == bool else lax.bitcast_convert_type(x, word)
+        return jnp.sum(words, dtype=word).astype(jnp.uint32)
+
+    return jnp.sum(jnp.stack([bits(x) for x in jax.tree.leaves(tree)]), dtype=jnp.uint32)
+
+
+_small_sum, _large_sum = jax.jit(_sum_of_bits, compiler_options=UNOPTIMISED), jax.jit(_sum_of_bits)
+
+
+def _checksum(tree: PyTree) -> Array:
+    """orbax notices a missing or short file, but not a changed bit. A sum ignores the sharding."""
+    return (_small_sum if size_of(tree) < 2**24 else _large_sum)(tree)

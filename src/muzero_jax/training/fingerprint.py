@@ -1,4 +1,4 @@
-"""Tells one custom search from another, so that a run never resumes under a different one."""
+"""Tells a script's own parts from others, so that a run does not resume with different ones."""
 
 import dataclasses
 import functools
@@ -16,11 +16,20 @@ def fingerprint(part: Any, depth: int = 8) -> str:
         inner = {field.name: getattr(part, field.name) for field in dataclasses.fields(part)}
     elif isinstance(part, functools.partial):
         inner = {"function": part.func, "arguments": part.args, **part.keywords}
-    elif isinstance(part, tuple):
+    elif isinstance(part, tuple | list):
         inner = {str(index): item for index, item in enumerate(part)}
+    elif isinstance(part, dict):
+        inner = {str(key): item for key, item in part.items()}
     elif inspect.isfunction(part):
         inner = {"defaults": part.__defaults__} if part.__defaults__ else {}
         inner |= sorted(inspect.getclosurevars(part).nonlocals.items())
+        if name == "<lambda>":  # it has no name to go by
+            inner |= {"names": part.__code__.co_names, "constants": part.__code__.co_consts}
+    elif not (isinstance(part, type) or inspect.ismodule(part)):
+        # What a cached property stores comes and goes. Far down lie other libraries' workings.
+        stored = getattr(part, "__dict__", {})
+        inner = {key: item for key, item in stored.items() if not hasattr(type(part), key)}
+        depth = min(depth, 2)
     if not (inner and depth):
         return name
     settings = (f"{key}={fingerprint(value, depth - 1)}" for key, value in inner.items())

@@ -1,19 +1,24 @@
 """Self-play, the replay write and the updates, as one pure function to compile."""
 
 import dataclasses
-from typing import NamedTuple
+import functools
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array, lax
 
 from muzero_jax.acting.actor import Actor, ActorState, Episodes
 from muzero_jax.agents.config import Reanalyse
+from muzero_jax.core.errors import UsageError
 from muzero_jax.envs.catalogue import make_task
 from muzero_jax.envs.task import Task
 from muzero_jax.replay.ring import Drawn, Replay, Ring
 from muzero_jax.training.config import Config
 from muzero_jax.training.custom import Custom
+from muzero_jax.training.devices import BY_COLUMN, BY_ROW, WHOLE, Devices
 from muzero_jax.training.learner import Learner, LearnerState
 from muzero_jax.training.memory import placed
 
@@ -22,6 +27,7 @@ class TrainState(NamedTuple):
     """All that a run's future depends on. Keys come from the seed and the iteration."""
 
     iteration: Array
+    seed: Array  # here and not in the program, so that seeds share a compilation
     learner: LearnerState
     actor: ActorState
     replay: Ring
@@ -33,43 +39,78 @@ class Report(NamedTuple):
     finite: Array
 
 
-@dataclasses.dataclass(frozen=True)
+# The learner is the same on every device. Each has its own environments and their replay.
+_LAYOUT: Any = TrainState(WHOLE, WHOLE, WHOLE, BY_ROW, Ring(BY_COLUMN, BY_COLUMN, WHOLE, WHOLE))  # type: ignore[arg-type]
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
 class Trainer:
-    seed: int
+    """Its public methods are over all devices. Its parts, and its private methods, are over one."""
+
+    devices: Devices
     task: Task
     actor: Actor
     replay: Replay
     learner: Learner
+    batch_size: int
     reanalyse: Reanalyse
 
     @classmethod
-    def of(cls, config: Config, custom: Custom = Custom()) -> "Trainer":
-        task, play = make_task(config.env, custom.env), config.self_play
+    def of(
+        cls, config: Config, custom: Custom = Custom(), devices: Devices | None = None
+    ) -> "Trainer":
+        devices, play = devices or Devices.of(), config.self_play
+        envs, shards = devices.share("self_play.envs", play.envs), devices.shards
+        if envs % play.groups:
+            raise UsageError(f"A device's {envs} environments cannot make {play.groups} groups.")
+        batch_size = devices.share("learning.batch_size", config.learning.batch_size)
+        task = make_task(config.env, custom.env)
         history, reanalyse = config.agent.history, config.agent.reanalyse
         agent = custom.agent(config, task, config.agent.simulations)
         target_period = reanalyse.target_period if reanalyse.share else None
         return cls(
-            config.seed,
+            devices,
             task,
-            Actor(play, task.env(play.envs, True, play.groups, history), agent),
-            placed(Replay(config.replay, task.spec, play.envs, history)),
-            Learner(config.learning, agent, config.schedule, target_period),
+            Actor(play, task.env(envs, True, play.groups, history, shards), agent),
+            placed(Replay(config.replay, task.spec, envs, history, shards)),
+            Learner(config.learning, agent, config.schedule, target_period, shards),
+            batch_size,
             reanalyse,
         )
 
-    def init(self) -> TrainState:
-        iteration = jnp.int32(0)
-        keys = self._keys(iteration)
-        learner, actor = self.learner.init(keys["init"]), self.actor.init(keys["reset"])
-        return TrainState(iteration, learner, actor, self.replay.empty())
+    @functools.cached_property
+    def shapes(self) -> TrainState:
+        return self.devices.place(_LAYOUT, jax.eval_shape(self.init, np.int32(0)))
+
+    def init(self, seed: Array) -> TrainState:
+        return self._on_each(self._init, WHOLE, _LAYOUT)(seed)
 
     def restart_episodes(self, state: TrainState) -> TrainState:
         """For resuming with environments that could not be saved."""
-        actor = self.actor.init(self._keys(state.iteration)["reset"])
-        return state._replace(actor=actor, replay=self.replay.cut(state.replay))
+        return self._on_each(self._restart_episodes, _LAYOUT, _LAYOUT)(state)
 
     def iterate(self, state: TrainState) -> tuple[TrainState, Report]:
-        keys = self._keys(state.iteration)
+        return self._on_each(self._iterate, _LAYOUT, (_LAYOUT, WHOLE))(state)
+
+    def _on_each(self, function: Callable[..., Any], given: Any, made: Any) -> Callable[..., Any]:
+        # pgx's loops do not say which values vary between devices, so that cannot be checked.
+        mesh = self.devices.mesh
+        return jax.shard_map(
+            function, mesh=mesh, in_specs=(given,), out_specs=made, check_vma=False
+        )
+
+    def _init(self, seed: Array) -> TrainState:
+        iteration = jnp.int32(0)
+        actor = self.actor.init(self._keys(seed, iteration)["reset"])
+        learner = self.learner.init(jax.random.key(seed))
+        return TrainState(iteration, seed, learner, actor, self.replay.empty())
+
+    def _restart_episodes(self, state: TrainState) -> TrainState:
+        actor = self.actor.init(self._keys(state.seed, state.iteration)["reset"])
+        return state._replace(actor=actor, replay=self.replay.cut(state.replay))
+
+    def _iterate(self, state: TrainState) -> tuple[TrainState, Report]:
+        keys, shards = self._keys(state.seed, state.iteration), self.devices.shards
         actor, rows, episodes = self.actor.collect(
             state.learner.average, state.actor, keys["act"], state.iteration
         )
@@ -80,9 +121,10 @@ class Trainer:
         )
         # A bad row or a bad last update would show in the loss only after it had been saved.
         watched = jax.tree.leaves((losses, learner.params, rows.value, rows.reward))
-        finite = jnp.all(jnp.isfinite(jnp.concatenate([x.ravel() for x in watched])))
-        report = Report(jax.tree.map(jnp.mean, losses), episodes, finite)
-        return TrainState(state.iteration + 1, learner, actor, ring), report
+        broken = jnp.sum(~jnp.isfinite(jnp.concatenate([x.ravel() for x in watched])))
+        losses = shards.mean(jax.tree.map(jnp.mean, losses))
+        report = Report(losses, shards.sum(episodes), shards.sum(broken) == 0)
+        return TrainState(state.iteration + 1, state.seed, learner, actor, ring), report
 
     def _update(
         self, state: tuple[LearnerState, Ring], keys: Array
@@ -97,15 +139,13 @@ class Trainer:
 
     def _draw(self, ring: Ring, keys: Array, progress: Array) -> Drawn:
         """The samples to reanalyse, then the fresh ones."""
-        size = self.learner.config.batch_size
-        old = self.reanalyse.count(size)
+        size, old = self.batch_size, self.reanalyse.count(self.batch_size)
         shares = zip(keys, (old, size - old), (None, self.reanalyse.fresh_steps), strict=True)
         parts = [self.replay.draw(ring, key, n, progress, newest) for key, n, newest in shares if n]
-        return jax.tree.map(lambda *x: jnp.concatenate(x), *parts)
+        return self.replay.together(parts)
 
-    def _keys(self, iteration: Array) -> dict[str, Array]:
-        purposes = ("init", "reset", "act", "learn")
-        keys = jax.random.split(
-            jax.random.fold_in(jax.random.key(self.seed), iteration), len(purposes)
-        )
+    def _keys(self, seed: Array, iteration: Array) -> dict[str, Array]:
+        purposes = ("reset", "act", "learn")
+        key = jax.random.fold_in(jax.random.key(seed), iteration)
+        keys = jax.random.split(jax.random.fold_in(key, self.devices.shards.index()), len(purposes))
         return dict(zip(purposes, keys, strict=True))

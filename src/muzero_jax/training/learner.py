@@ -8,6 +8,7 @@ import jax.numpy as jnp
 import optax
 from jax import Array
 
+from muzero_jax.core.sharding import Shards
 from muzero_jax.core.types import Agent, Batch, PyTree
 from muzero_jax.training.config import Learning
 
@@ -26,6 +27,7 @@ class Learner:
     agent: Agent
     schedule: int  # iterations
     target_period: int | None = None
+    shards: Shards = Shards()
 
     def progress(self, updates: Array) -> Array:
         return jnp.minimum(updates / float(self.schedule * self.config.updates), 1)
@@ -69,6 +71,7 @@ class Learner:
             return jnp.mean(losses["loss"] * batch.weight), (means, errors)
 
         gradients, (metrics, errors) = jax.grad(loss, has_aux=True)(state.params)
+        gradients = self.shards.mean(gradients)
         changes, optimiser = self._optimiser.update(gradients, state.optimiser, state.params)
         params, updates = optax.apply_updates(state.params, changes), state.updates + 1
         # Early on the average is shorter, so that it soon forgets the random start.

@@ -1,154 +1,130 @@
 """The training loop: iterate, log, evaluate, save."""
 
+import contextlib
 import dataclasses
 import math
-import os
-from collections.abc import Callable
-from pathlib import Path
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import jax
 import numpy as np
 
 from muzero_jax.acting.actor import Episodes
-from muzero_jax.core.errors import Interrupted, NonFiniteError
-from muzero_jax.envs.check import check_env
-from muzero_jax.envs.config import Own
-from muzero_jax.networks.assembly import MakeNetwork
-from muzero_jax.search import Search
-from muzero_jax.training import checkpoints, memory
-from muzero_jax.training.config import Config, checked
-from muzero_jax.training.custom import Custom
+from muzero_jax.core.errors import NonFiniteError
+from muzero_jax.training import saved_state
+from muzero_jax.training.checkpoints import Shelf
+from muzero_jax.training.devices import on_one_device
 from muzero_jax.training.iteration import Report, Trainer, TrainState
-from muzero_jax.training.progress import Show, progress
-from muzero_jax.training.run_folder import RunFolder
+from muzero_jax.training.loggers import Logger
+from muzero_jax.training.metrics import Metrics
 from muzero_jax.training.stopping import Stopping
 from muzero_jax.training.trained import TrainedAgent
 
 _SECONDS_TO_SAVE_AND_EXIT = 2.0
+_PROFILED = range(2, 4)  # of the iterations in this process: the first two are still warming up
 
 
-@dataclasses.dataclass(frozen=True)
-class Run:
-    path: Path
-    iteration: int
-    metrics: list[dict[str, Any]]
+@dataclasses.dataclass
+class Loop:
+    """An iteration starts before the last one's report is read, so logging stalls no device."""
+
+    trainer: Trainer
+    step: Callable[[TrainState], tuple[TrainState, Report]]
     agent: TrainedAgent
+    stopping: Stopping
+    metrics: Metrics
+    loggers: Sequence[Logger]
+    checkpoints: Shelf
+    best: Shelf
+    profile_folder: str | None
 
+    def __post_init__(self) -> None:
+        self._earlier_seconds = max((line["seconds"] for line in self.metrics.lines), default=0.0)
+        self._seconds_to_evaluate = self.stopping.elapsed  # a guess, until one has been timed
+        self._episodes: list[Episodes] = []
 
-def train(
-    config: Config,
-    out: str | os.PathLike[str],
-    *,
-    iterations: int | None = None,
-    minutes: float | None = None,
-    search: Search | None = None,
-    env: Any = None,
-    network: MakeNetwork | None = None,
-    quiet: bool = False,
-    started: float | None = None,
-) -> Run:
-    """Trains in the folder `out`, or resumes there.
+    def run(self, state: TrainState, iteration: int) -> tuple[TrainState, int]:
+        config, stopping, first = self.agent.config, self.stopping, iteration
+        unread, period, final = None, 0.0, False
+        with contextlib.ExitStack() as profiling:
+            while not final:
+                if self.profile_folder and iteration - first == _PROFILED.start:
+                    profiling.enter_context(jax.profiler.trace(self.profile_folder))
+                # One iteration may still be running, this one follows, and a third must fit.
+                before, needed = stopping.elapsed, 3 * period + _SECONDS_TO_SAVE_AND_EXIT
+                votes = self.trainer.devices.any(
+                    stopping.interrupted,
+                    not stopping.has_time_for(needed),
+                    not stopping.has_time_for(needed + self._seconds_to_evaluate),
+                )
+                state, report = self.step(state)
+                if unread is not None:
+                    self._log(iteration, self._read(iteration, unread))
+                iteration, unread = iteration + 1, report
+                stopping.stopped, out_of_time, hurried = map(bool, np.asarray(votes))
+                final = stopping.stopped or out_of_time or iteration >= stopping.iterations
+                evaluating = iteration % (config.eval_every or math.inf) == 0 and not hurried
+                saving = final or iteration % config.save_every == 0
+                if saving or evaluating or iteration == first + 1:
+                    losses, unread = self._read(iteration, report), None
+                period = stopping.elapsed - before
+                if unread is None:
+                    evaluated = self._evaluate(iteration, state) if evaluating else {}
+                    self._log(iteration, losses | evaluated, always=final or evaluating)
+                if iteration - first == _PROFILED.stop:
+                    jax.block_until_ready(report)
+                    profiling.close()
+                if saving:
+                    self.metrics.flush()
+                    saved_state.save(self.checkpoints, iteration, self.trainer, state)
+                self.checkpoints.wait(blocking=False)
+        return state, iteration
 
-    It stops at `iterations` in all or after `minutes` (counted from `started`, by `time.monotonic`,
-    or from now); given neither, at the end of `config.schedule`. A script's own `search`, `env`
-    and `network` replace those of the configuration.
-    """
-    custom = Custom(search, env, network)
-    if env is not None:
-        check_env(env)
-        if not isinstance(config.env, Own):
-            config = dataclasses.replace(config, env=Own())
-    config = checked(config)
-    stopping = Stopping.of(iterations, minutes, config.schedule, started)
-    folder = RunFolder.at(out)
-    folder.check_fits(config, custom.fingerprints)
-    trainer = Trainer.of(config, custom)
-    init = jax.jit(trainer.init).trace()
-    memory.check_fits(trainer.replay, init.out_info)
-
-    with progress(f"Training in {out}", quiet) as show:
-        step = None
-        if max(folder.checkpoints(), default=0) < stopping.iterations:
-            step = jax.jit(trainer.iterate, donate_argnums=0).lower(init.out_info).compile()
-            working = step.memory_analysis().temp_size_in_bytes  # type: ignore[union-attr]
-            memory.check_fits(trainer.replay, init.out_info, working)
-        with folder.writing(config, custom.fingerprints):
-            if saved := folder.checkpoints():
-                state = checkpoints.restore(folder, saved[-1], trainer, init.out_info)
-            else:
-                # It runs once, so optimising it would take longer than it saves.
-                state = init.lower().compile({"xla_backend_optimization_level": 0})()
-                checkpoints.save(folder, trainer, state)
-            folder.rewind_metrics(int(state.iteration))
-            agent = TrainedAgent(config, trainer.task, None, custom)
-            if step is not None and state.iteration < stopping.iterations:
-                with stopping.catching_signals():
-                    state = _iterate(trainer, step, state, agent, folder, stopping, show)
-    if stopping.interrupted:
-        raise Interrupted(f"Stopped. {out} holds iteration {state.iteration}, and can be resumed.")
-    agent.params = state.learner.average
-    return Run(folder.path, int(state.iteration), folder.metrics(), agent)
-
-
-def _iterate(
-    trainer: Trainer,
-    step: Callable[[TrainState], tuple[TrainState, Report]],
-    state: TrainState,
-    agent: TrainedAgent,
-    folder: RunFolder,
-    stopping: Stopping,
-    show: Show,
-) -> TrainState:
-    config, iteration = agent.config, int(state.iteration)
-    earlier_seconds = max((line["seconds"] for line in folder.metrics()), default=0.0)
-    seconds_to_evaluate = stopping.elapsed  # a guess, until one has been timed
-    episodes: list[Episodes] = []
-
-    while True:
-        before = stopping.elapsed
-        state, report = step(state)
+    def _read(self, iteration: int, report: Report) -> dict[str, float]:
         report = jax.device_get(report)
-        iteration += 1
         if not report.finite:
+            self.checkpoints.wait()
             raise NonFiniteError(
                 f"The loss or the search stopped being finite at iteration {iteration}. "
-                f"The checkpoint of iteration {folder.checkpoints()[-1]} is kept. "
+                f"The checkpoint of iteration {self.checkpoints.iterations()[-1]} is kept. "
                 "Try a lower learning.learning_rate in a new folder."
             )
-        episodes.append(report.episodes)
-        needed = stopping.elapsed - before + _SECONDS_TO_SAVE_AND_EXIT
-        final = iteration >= stopping.iterations or not stopping.has_time_for(needed)
-        due = iteration % (config.eval_every or math.inf) == 0
-        evaluating = due and stopping.has_time_for(seconds_to_evaluate + needed)
+        self._episodes.append(report.episodes)
+        return {name: float(value) for name, value in report.losses.items()}
 
-        if final or evaluating or iteration == 1 or iteration % config.log_every == 0:
-            line = _summarise(config, trainer, iteration, report, episodes)
-            episodes.clear()
-            if evaluating:
-                before, agent.params = stopping.elapsed, state.learner.average
-                line["eval_return"] = float(np.mean(agent.returns(config.eval_episodes)))
-                seconds_to_evaluate = stopping.elapsed - before
-            line["seconds"] = round(earlier_seconds + stopping.elapsed, 2)
-            folder.log(line)
-            show(1.0 if final else stopping.share_done(iteration), line)
-        if final or iteration % config.save_every == 0:
-            checkpoints.save(folder, trainer, state)
-        if final:
-            return state
+    def _evaluate(self, iteration: int, state: TrainState) -> dict[str, float]:
+        devices, before, score = self.trainer.devices, self.stopping.elapsed, -math.inf
+        with devices.together():
+            if devices.leads:
+                self.agent.params = on_one_device(state.learner.average)
+                score = float(np.mean(self.agent.returns(self.agent.config.eval_episodes)))
+        record = max(line.get("eval_return", -math.inf) for line in [{}, *self.metrics.lines])
+        # A resumed run may have saved this one, or a later and better one, before it was killed.
+        new = (
+            devices.leads and score >= record and iteration > max(self.best.iterations(), default=0)
+        )
+        if np.asarray(devices.any(new))[0]:
+            self.best.save(iteration, {"agent": state.learner.average})
+            self.best.wait()
+        self._seconds_to_evaluate = self.stopping.elapsed - before
+        return {"eval_return": score} if devices.leads else {}
 
-
-def _summarise(
-    config: Config, trainer: Trainer, iteration: int, report: Report, episodes: list[Episodes]
-) -> dict[str, Any]:
-    line: dict[str, Any] = {
-        "iteration": iteration,
-        "env_steps": iteration * config.self_play.envs * config.self_play.steps,
-        **{name: float(value) for name, value in report.losses.items()},
-    }
-    total = Episodes(*np.sum(episodes, axis=0))
-    if total.finished:
-        line["episode_length"] = float(total.moves / total.finished)
-        if trainer.task.spec.num_players == 1:
-            line["train_return"] = float(total.score / total.finished)
-    return line
+    def _log(self, iteration: int, figures: dict[str, float], always: bool = False) -> None:
+        config = self.agent.config
+        if not (always or iteration == 1 or iteration % config.log_every == 0):
+            return
+        line: dict[str, Any] = {
+            "iteration": iteration,
+            "env_steps": iteration * config.self_play.envs * config.self_play.steps,
+            "seconds": round(self._earlier_seconds + self.stopping.elapsed, 2),
+            **figures,
+        }
+        total = Episodes(*np.sum(self._episodes, axis=0))
+        self._episodes.clear()
+        if total.finished:
+            line["episode_length"] = float(total.moves / total.finished)
+            if self.trainer.task.spec.num_players == 1:
+                line["train_return"] = float(total.score / total.finished)
+        self.metrics.log(line)
+        for logger in self.loggers:
+            logger(dict(line))

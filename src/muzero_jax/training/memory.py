@@ -13,7 +13,14 @@ _REPLAY_SHARE = 0.5  # of a device, which also holds the trees and the activatio
 
 
 def size_of(shapes: PyTree) -> int:
-    return sum(math.prod(x.shape) * x.dtype.itemsize for x in jax.tree.leaves(shapes))
+    """In bytes, on each device."""
+
+    def size(x: jax.ShapeDtypeStruct) -> int:
+        return (
+            math.prod(x.sharding.shard_shape(x.shape) if x.sharding else x.shape) * x.dtype.itemsize
+        )
+
+    return sum(map(size, jax.tree.leaves(shapes)))
 
 
 def device_bytes() -> int | None:
@@ -32,17 +39,18 @@ def placed(replay: Replay) -> Replay:
 def check_fits(replay: Replay, state: PyTree, working_bytes: int = 0) -> None:
     import psutil
 
-    rows = size_of(replay.shapes)
+    local = replay.shards.local
+    rows = local * size_of(replay.shapes)
     on_host = rows if replay.config.location == "host" else 0
     on_device = size_of(state) + working_bytes
     host, device = psutil.virtual_memory().total, device_bytes()
-    budgets = [("host", on_host + on_device, host)]
+    budgets = [("host", on_host + local * on_device, host)]
     if device is not None:
         budgets = [("host", on_host, host), ("device", on_device, device)]
     for place, needed, limit in budgets:
         if needed > limit:
             raise UsageError(
                 f"This run needs {needed / 1e9:,.1f} GB on the {place}, which has "
-                f"{limit / 1e9:,.1f} GB. Its replay takes {rows / 1e9:,.1f} GB. Lower "
+                f"{limit / 1e9:,.1f} GB. Replay takes {rows / 1e9:,.1f} GB a host. Lower "
                 "replay.steps, self_play.envs, learning.batch_size or agent.network.width."
             )

@@ -2,21 +2,21 @@
 
 import contextlib
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 
+from muzero_jax.training.loggers import Logger
+from muzero_jax.training.stopping import Stopping
+
 _SECONDS_BETWEEN_LINES = 10
 _SHOWN = ("loss", "episode_length", "train_return", "eval_return")
 
-Show = Callable[[float, dict[str, Any]], None]
-"""Takes the share of the run that is done, and a line of metrics."""
-
 
 @contextlib.contextmanager
-def progress(title: str, quiet: bool) -> Iterator[Show]:
+def progress(title: str, stopping: Stopping, quiet: bool) -> Iterator[Logger]:
     console = Console(stderr=True, quiet=quiet, markup=False, highlight=False, soft_wrap=True)
     console.print(f"{title}. Compiling takes a moment.")
     columns = (BarColumn(), TextColumn("{task.percentage:3.0f}%"), TimeElapsedColumn())
@@ -30,8 +30,9 @@ def progress(title: str, quiet: bool) -> Iterator[Show]:
     task = bar.add_task("", total=1)
     printed = -float("inf")
 
-    def show(done: float, line: dict[str, Any]) -> None:
+    def show(line: dict[str, Any]) -> None:
         nonlocal printed
+        done = stopping.share_done(line["iteration"])
         bar.update(task, completed=done)
         if (
             done >= 1

@@ -1,22 +1,23 @@
-"""A run on disk: its description, its metrics and its checkpoints. See docs/runs.md."""
+"""A run on disk: where its parts are, its description, and its lock. See docs/runs.md."""
 
 import contextlib
 import dataclasses
 import importlib.metadata
 import json
 import os
-import shutil
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import filelock
+from etils import epath
 
 from muzero_jax.core.errors import UsageError
 from muzero_jax.training.config import Config, flatten, from_dict, to_dict
+from muzero_jax.training.lease import LAPSES_AFTER, Held, lease
 
 FORMAT = 1
-_KEPT_CHECKPOINTS = 2
+_OBJECT_STORE = "gs://"
 _LIBRARIES = (
     "muzero-jax",
     "jax",
@@ -29,23 +30,41 @@ _LIBRARIES = (
     "orbax-checkpoint",
     "numpy",
 )
-_DESCRIPTION, _METRICS, _LOCK = "run.json", "metrics.jsonl", ".lock"
+_DESCRIPTION, _LOCK = "run.json", ".lock"
 
 
 @dataclasses.dataclass(frozen=True)
 class RunFolder:
-    path: Path
+    path: epath.Path
 
     @classmethod
     def at(cls, path: str | os.PathLike[str]) -> "RunFolder":
-        if "://" in str(path):
-            raise UsageError(f"{path} is not a local path. Run folders must be on a local disk.")
-        return cls(Path(path).expanduser().resolve())
+        if "://" not in str(path):
+            return cls(epath.Path(Path(path).expanduser().resolve()))
+        if not str(path).startswith(_OBJECT_STORE):
+            raise UsageError(f"{path} cannot hold a run. Give a local folder or a gs:// path.")
+        return cls(epath.Path(path))
+
+    @property
+    def is_remote(self) -> bool:
+        return str(self.path).startswith(_OBJECT_STORE)
+
+    @property
+    def has_run(self) -> bool:
+        return (self.path / _DESCRIPTION).exists()
+
+    @property
+    def checkpoints(self) -> epath.Path:
+        return self.path / "checkpoints"
+
+    @property
+    def best(self) -> epath.Path:
+        return self.path / "best"
 
     def describe(self) -> tuple[Config, dict[str, str]]:
         """The run's configuration, and fingerprints of the parts that a script gave it."""
         file = self.path / _DESCRIPTION
-        if not file.is_file():
+        if not self.has_run:
             raise UsageError(f"{self.path} holds no run. Give the folder that `train --out` made.")
         try:
             saved = json.loads(file.read_bytes())
@@ -59,7 +78,7 @@ class RunFolder:
 
     def check_fits(self, config: Config, custom: dict[str, str]) -> None:
         """Refuses a folder that holds anything but this same run."""
-        if (self.path / _DESCRIPTION).exists():
+        if self.has_run:
             saved, saved_custom = self.describe()
             there = dict(flatten(to_dict(saved) | {"custom": saved_custom}))
             here = dict(flatten(to_dict(config) | {"custom": custom}))
@@ -82,95 +101,44 @@ class RunFolder:
     def writing(self, config: Config, custom: dict[str, str]) -> Iterator[None]:
         """Creates the run or reopens it, for one trainer at a time."""
         self.check_fits(config, custom)
-        try:
-            self.path.mkdir(parents=True, exist_ok=True)
-            lock = filelock.FileLock(self.path / _LOCK).acquire(blocking=False)
-        except filelock.Timeout:
-            raise UsageError(
-                f"Another process is training in {self.path}. Stop it, or choose another folder."
-            ) from None
-        except OSError as error:
-            raise UsageError(
-                f"Cannot write to {self.path}: {error.strerror}. Choose another folder."
-            ) from None
-        with lock:
-            if not (self.path / _DESCRIPTION).exists():
+        with contextlib.ExitStack() as stack:
+            try:
+                self.path.mkdir(parents=True, exist_ok=True)
+                stack.enter_context(self._lock())
+            except (filelock.Timeout, Held):
+                advice = f" If it has died, wait {LAPSES_AFTER:.0f} s." if self.is_remote else ""
+                raise UsageError(
+                    f"Another process is training in {self.path}. "
+                    f"Stop it, or choose another folder.{advice}"
+                ) from None
+            except OSError as error:
+                raise UsageError(
+                    f"Cannot write to {self.path}: {error.strerror}. Choose another folder."
+                ) from None
+            if not self.has_run:
                 description = {
                     "format": FORMAT,
                     "config": to_dict(config),
                     "custom": custom,
                     "versions": {name: importlib.metadata.version(name) for name in _LIBRARIES},
                 }
-                self._replace(_DESCRIPTION, json.dumps(description, indent=2) + "\n")
+                self.replace(_DESCRIPTION, json.dumps(description, indent=2) + "\n")
             yield
 
-    def metrics(self) -> list[dict[str, Any]]:
-        file = self.path / _METRICS
-        # What follows the last newline is a line that a killed process did not finish.
-        lines = file.read_bytes().split(b"\n")[:-1] if file.exists() else []
-        try:
-            return [json.loads(line) for line in lines if line.strip()]
-        except ValueError as error:
-            raise UsageError(f"{file} has a damaged line ({error}). Remove that line.") from None
+    def replace(self, name: str, text: str) -> None:
+        """A reader sees the old file or the new, never a part."""
+        if self.is_remote:
+            (self.path / name).write_text(text)
+        else:
+            draft = self.path / f".{name}.draft"
+            draft.write_text(text)
+            draft.replace(self.path / name)
 
-    def log(self, line: dict[str, Any]) -> None:
-        with (self.path / _METRICS).open("a") as file:
-            file.write(json.dumps(line) + "\n")
-
-    def rewind_metrics(self, iteration: int) -> None:
-        """Drops the lines of iterations that a resumed run is about to repeat."""
-        kept = [line for line in self.metrics() if line["iteration"] <= iteration]
-        self._replace(_METRICS, "".join(json.dumps(line) + "\n" for line in kept))
-
-    def checkpoints(self) -> list[int]:
-        # orbax writes under a longer name, and renames when it is done.
-        return sorted(
-            int(folder.name)
-            for folder in self.path.glob("checkpoints/*")
-            if folder.name.isdecimal()
-        )
-
-    def save(self, iteration: int, parts: dict[str, Any]) -> None:
-        from orbax.checkpoint import v1 as ocp  # slow to import
-
-        for unfinished in self.path.glob("checkpoints/*.orbax-checkpoint-tmp*"):
-            shutil.rmtree(unfinished)
-        ocp.save_checkpointables(self._checkpoint(iteration), parts)
-        for old in self.checkpoints()[:-_KEPT_CHECKPOINTS]:
-            shutil.rmtree(self._checkpoint(old))
-
-    def restore(self, iteration: int, shapes: dict[str, Any]) -> dict[str, Any]:
-        """The named parts of a checkpoint, on the default device but for NumPy's arrays."""
-        import jax
-        import numpy as np
-        from orbax.checkpoint import v1 as ocp
-
-        here = jax.device_put(0).sharding
-        wanted = jax.tree.map(
-            lambda x: (
-                x
-                if isinstance(x, np.ndarray)
-                else jax.ShapeDtypeStruct(x.shape, x.dtype, sharding=here)
-            ),
-            shapes,
-        )
-        path = self._checkpoint(iteration)
-        try:
-            return ocp.load_checkpointables(path, wanted)
-        except Exception as error:  # orbax and tensorstore report damage through many types
-            raise UsageError(
-                f"Cannot read the checkpoint {path} ({str(error)[:200]}). "
-                "If it is damaged, move it away to use the one before."
-            ) from error
-
-    def _checkpoint(self, iteration: int) -> Path:
-        return self.path / "checkpoints" / str(iteration)
-
-    def _replace(self, name: str, text: str) -> None:
-        draft = self.path / f".{name}.draft"
-        draft.write_text(text)
-        draft.replace(self.path / name)
+    def _lock(self) -> contextlib.AbstractContextManager[Any]:
+        if self.is_remote:
+            return lease(self.path / _LOCK)
+        return filelock.FileLock(os.fspath(self.path / _LOCK), blocking=False)
 
 
-def _is_foreign(entry: Path) -> bool:
+def _is_foreign(entry: epath.Path) -> bool:
     return not entry.name.startswith(".")

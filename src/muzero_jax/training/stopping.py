@@ -16,7 +16,8 @@ class Stopping:
     iterations: float
     seconds: float
     started: float  # by `time.monotonic`
-    interrupted: bool = False
+    interrupted: bool = False  # this process has had a signal
+    stopped: bool = False  # all have agreed to stop for one
 
     @classmethod
     def of(

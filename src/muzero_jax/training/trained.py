@@ -23,8 +23,11 @@ from muzero_jax.envs.task import Task
 from muzero_jax.networks.assembly import MakeNetwork
 from muzero_jax.records.notation import notation_for
 from muzero_jax.search import Search
+from muzero_jax.training import compile_cache
+from muzero_jax.training.checkpoints import Shelf
 from muzero_jax.training.config import Config
 from muzero_jax.training.custom import Custom
+from muzero_jax.training.devices import WHOLE, Devices, on_one_device
 from muzero_jax.training.run_folder import RunFolder
 
 MAX_SIMULATIONS = 1_000_000
@@ -77,13 +80,14 @@ class TrainedAgent:
                 "AlphaZero needs the game's state: use `analyze`, or `decide` on a TimeStep."
             )
         step = observed(self.task, self.config.agent.history, observation, legal, past)
-        return int(self.decide(step, simulations).action[0])
+        return self.task.first_action + int(self.decide(step, simulations).action[0])
 
     def analyze(self, positions: Sequence[str], simulations: int | None = None) -> list[Analysis]:
         """Positions are the moves so far, such as "4453" in Connect Four."""
         notation = notation_for(self.task.name)
-        if self.task.game is None or self.config.agent.history > 1:
-            raise UsageError("A position says too little for this agent. Use eval.")
+        built_in = isinstance(self.config.env, Board)
+        if self.task.game is None or not built_in or self.config.agent.history > 1:
+            raise UsageError("Positions are for the built-in games, with no history. Use `decide`.")
         if isinstance(positions, str):
             raise UsageError(f"Give a list of positions, such as [{positions!r}].")
         analyses, size = [], self._batch_size(len(positions), simulations)
@@ -147,7 +151,7 @@ class TrainedAgent:
         if opponent is not None:
             # Without random openings two deterministic players would repeat the same two games.
             players.append(opponent.player(simulations))
-            opening_moves = 2 if self.task.name == "tic_tac_toe" else 4
+            opening_moves = 0 if self.task.uncertain else min(self.task.spec.max_steps // 4, 4)
         elif self.task.spec.num_players == 2:
             players.append(RandomPlayer())
         size = self._batch_size(count, simulations)
@@ -186,12 +190,14 @@ def load(
     path: str | os.PathLike[str],
     search: Search | None = None,
     *,
+    best: bool = False,
     env: Any = None,
     network: MakeNetwork | None = None,
 ) -> TrainedAgent:
-    """The agent of a run's latest checkpoint. It plays with `search`, or else `agent.search`.
+    """The agent of a run's latest checkpoint, or the one with its `best` evaluation.
 
-    A run that was given its own `env` or `network` needs them again.
+    It plays with `search`, or else `agent.search`. A run that was given its own `env` or `network`
+    needs them again.
     """
     folder = RunFolder.at(path)
     config, trained_with = folder.describe()
@@ -203,10 +209,12 @@ def load(
             )
         if part is not None and name not in trained_with:
             raise UsageError(f"{folder.path} has no {name} of its own. Load it without {name}=.")
-    saved = folder.checkpoints()
-    if not saved:
-        raise UsageError(f"{folder.path} has no checkpoint yet. Train it first.")
+    shelf = Shelf(folder.best if best else folder.checkpoints)
+    if best and not shelf.iterations():
+        raise UsageError(f"{folder.path} has not been evaluated yet, so it has no best agent.")
+    compile_cache.enable()
     agent = TrainedAgent(config, make_task(config.env, env), None, Custom(search, env, network))
     shapes = jax.eval_shape(lambda: agent.player().init(jax.random.key(0)))
-    agent.params = folder.restore(saved[-1], {"agent": shapes})["agent"]
+    _, parts = shelf.restore({"agent": Devices.of(1).place(WHOLE, shapes)})
+    agent.params = on_one_device(parts["agent"])
     return agent

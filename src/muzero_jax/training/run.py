@@ -1,0 +1,136 @@
+"""Starts or resumes a run."""
+
+import contextlib
+import dataclasses
+import math
+import os
+from collections.abc import Sequence
+from typing import Any
+
+import jax
+import numpy as np
+from etils import epath
+
+from muzero_jax.core.errors import Interrupted, UsageError
+from muzero_jax.envs.check import check_env
+from muzero_jax.envs.config import Own
+from muzero_jax.networks.assembly import MakeNetwork
+from muzero_jax.search import Search
+from muzero_jax.training import compile_cache, memory, saved_state
+from muzero_jax.training.checkpoints import Shelf
+from muzero_jax.training.config import Config, checked
+from muzero_jax.training.custom import Custom
+from muzero_jax.training.devices import Devices, on_one_device
+from muzero_jax.training.iteration import Trainer, TrainState
+from muzero_jax.training.loggers import Logger
+from muzero_jax.training.loop import Loop
+from muzero_jax.training.metrics import Metrics
+from muzero_jax.training.progress import progress
+from muzero_jax.training.run_folder import RunFolder
+from muzero_jax.training.stopping import Stopping
+from muzero_jax.training.trained import TrainedAgent
+
+
+@dataclasses.dataclass(frozen=True)
+class Run:
+    path: epath.Path
+    iteration: int
+    metrics: list[dict[str, Any]]
+    agent: TrainedAgent
+
+
+def train(
+    config: Config,
+    out: str | os.PathLike[str],
+    *,
+    iterations: int | None = None,
+    minutes: float | None = None,
+    search: Search | None = None,
+    env: Any = None,
+    network: MakeNetwork | None = None,
+    devices: int | None = None,
+    loggers: Sequence[Logger] = (),
+    profile: bool = False,
+    quiet: bool = False,
+    started: float | None = None,
+) -> Run:
+    """Trains in the folder `out`, or resumes there, on all devices or on `devices` of each host.
+
+    It stops at `iterations` in all or after `minutes` (counted from `started`, by `time.monotonic`,
+    or from now); given neither, at the end of `config.schedule`. A script's own `search`, `env`
+    and `network` replace those of the configuration. Each logger gets each line of metrics.
+    """
+    if env is not None and not isinstance(config.env, Own):
+        config = dataclasses.replace(config, env=Own())
+    config, custom = checked(config), Custom(search, env, network)
+    stopping = Stopping.of(iterations, minutes, config.schedule, started)
+    folder, fingerprints = RunFolder.at(out), custom.fingerprints
+    compile_cache.enable()
+    mesh = Devices.of(devices)
+    with mesh.together():
+        folder.check_fits(config, fingerprints)
+    if env is not None:
+        check_env(env)
+    trainer = Trainer.of(config, custom, mesh)
+    memory.check_fits(trainer.replay, trainer.shapes)
+    checkpoints, best = Shelf(folder.checkpoints), Shelf(folder.best, kept=1)
+
+    with contextlib.ExitStack() as stack:
+        show = stack.enter_context(
+            progress(f"Training in {out}", stopping, quiet or not mesh.leads)
+        )
+        # A new run is compiled first, so that one that cannot fit leaves nothing behind.
+        step = None if checkpoints.iterations() else _compile(trainer)
+        with mesh.together():
+            if mesh.leads:
+                stack.enter_context(folder.writing(config, fingerprints))
+        with mesh.together():
+            if not folder.has_run:
+                raise UsageError(f"All hosts must share {out}. Use a gs:// path or a network disk.")
+        stack.callback(checkpoints.wait)
+        iteration, state = _start(trainer, config.seed, checkpoints, best)
+        metrics = Metrics(folder, iteration, writes=mesh.leads)
+        agent = TrainedAgent(config, trainer.task, None, custom)
+        if iteration < stopping.iterations:
+            loop = Loop(
+                trainer,
+                step or _compile(trainer),
+                agent,
+                stopping,
+                metrics,
+                [show, *loggers] if mesh.leads else [],
+                checkpoints,
+                best,
+                os.fspath(folder.path / "profile") if profile else None,
+            )
+            with stopping.catching_signals():
+                state, iteration = loop.run(state, iteration)
+                checkpoints.wait()
+    if stopping.stopped and iteration < stopping.iterations:
+        raise Interrupted(f"Stopped. {out} holds iteration {iteration}, and can be resumed.")
+    agent.params = on_one_device(state.learner.average)
+    return Run(folder.path, iteration, metrics.lines, agent)
+
+
+def _compile(trainer: Trainer) -> Any:
+    step: Any = jax.jit(trainer.iterate, donate_argnums=0).lower(trainer.shapes).compile()
+    memory.check_fits(trainer.replay, trainer.shapes, step.memory_analysis().temp_size_in_bytes)
+    return step
+
+
+def _start(trainer: Trainer, seed: int, checkpoints: Shelf, best: Shelf) -> tuple[int, TrainState]:
+    resuming = bool(checkpoints.iterations())
+    if resuming:
+        iteration, state = saved_state.restore(checkpoints, trainer)
+    else:
+        init = jax.jit(trainer.init, compiler_options=compile_cache.UNOPTIMISED)
+        iteration, state = 0, init(np.int32(seed))
+    with trainer.devices.together():
+        jax.block_until_ready(state)
+    with trainer.devices.together():
+        if trainer.devices.leads:
+            checkpoints.tidy(iteration)
+            best.tidy(math.inf)
+    if not resuming:
+        saved_state.save(checkpoints, 0, trainer, state)
+    return iteration, state

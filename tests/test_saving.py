@@ -1,0 +1,130 @@
+"""Checkpoints and metrics under damage, a full disk and an object store."""
+
+import os
+import resource
+import struct
+
+import jax
+import numpy as np
+import pytest
+from etils import epath
+
+import muzero_jax
+from muzero_jax.presets import PRESETS
+from muzero_jax.training import lease
+from muzero_jax.training.checkpoints import Shelf
+from muzero_jax.training.devices import WHOLE, Devices
+from muzero_jax.training.metrics import Metrics, read_metrics
+from muzero_jax.training.run_folder import RunFolder
+
+
+def noise(iteration):
+    return {
+        "agent": {"weights": np.random.default_rng(iteration).integers(0, 2**31, 50_000, np.int32)}
+    }
+
+
+def shelve(shelf, *iterations):
+    for iteration in iterations:
+        shelf.save(
+            iteration, jax.device_put(noise(iteration), shapes()["agent"]["weights"].sharding)
+        )
+    shelf.wait()
+
+
+def shapes():
+    return Devices.of().place(WHOLE, noise(0))
+
+
+def assert_restores(shelf, iteration):
+    found, parts = shelf.restore(shapes())
+    assert found == iteration
+    jax.tree.map(np.testing.assert_array_equal, parts, noise(iteration))
+
+
+def flip_a_bit(file):
+    content = bytearray(file.read_bytes())
+    content[len(content) // 2] ^= 1
+    file.write_bytes(content)
+
+
+@pytest.mark.parametrize("damage", [flip_a_bit, os.remove, lambda file: os.truncate(file, 100)])
+def test_a_damaged_checkpoint_gives_way_to_the_one_before(tmp_path, caplog, damage):
+    shelf = Shelf(epath.Path(tmp_path))
+    shelve(shelf, 1, 2, 3)
+    assert shelf.iterations() == [2, 3]
+    damage(max((x for x in (tmp_path / "3").rglob("*") if x.is_file()), key=os.path.getsize))
+    assert_restores(shelf, 2)
+    assert "Using the one of iteration 2" in caplog.text
+    shelf.tidy(readable=2)
+    shelve(shelf, 3)
+    assert sorted(os.listdir(tmp_path)) == ["2", "3", "3.damaged"]
+    assert_restores(shelf, 3)
+
+
+def test_a_full_disk_keeps_the_checkpoints_and_says_so(tmp_path):
+    shelf = Shelf(epath.Path(tmp_path))
+    shelve(shelf, 1, 2)
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, limits[1]))
+    try:
+        with pytest.raises(muzero_jax.UsageError, match="That of iteration 2 is kept"):
+            shelve(shelf, 3)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert_restores(shelf, 2)
+    shelf.tidy(readable=2)
+    assert sorted(os.listdir(tmp_path)) == ["1", "2"]
+
+
+@pytest.fixture
+def bucket(tmp_path, monkeypatch):
+    """A local folder that is treated as an object store, and like one cannot append."""
+    opener = type(epath.Path(tmp_path)).open
+
+    def open_whole(path, mode="r", **options):
+        assert "a" not in mode
+        return opener(path, mode, **options)
+
+    monkeypatch.setattr(type(epath.Path(tmp_path)), "open", open_whole)
+    monkeypatch.setattr(RunFolder, "is_remote", True)
+    monkeypatch.setattr(lease, "_SETTLING", 0)
+    return RunFolder.at(tmp_path)
+
+
+def test_metrics_reach_an_object_store_before_each_checkpoint(bucket):
+    metrics = Metrics(bucket, 0, writes=True)
+    for iteration in (1, 2, 3):
+        metrics.log({"iteration": iteration})
+    metrics.flush()
+    assert read_metrics(bucket) == [{"iteration": iteration} for iteration in (1, 2, 3)]
+    Metrics(bucket, 2, writes=True)
+    assert len(read_metrics(bucket)) == 2
+
+
+def test_an_object_store_is_held_until_its_lease_lapses(bucket):
+    config = PRESETS["muzero-cartpole"].config
+    with (
+        bucket.writing(config, {}),
+        pytest.raises(muzero_jax.UsageError, match="Another process"),
+        bucket.writing(config, {}),
+    ):
+        pass
+    assert not (bucket.path / ".lock").exists()
+    (bucket.path / ".lock").write_text("preempted 1000.0")
+    with bucket.writing(config, {}):
+        assert bucket.describe() == (config, {})
+
+
+def test_tensorboard_gets_each_figure_by_step(tmp_path):
+    from tensorboardX.proto.event_pb2 import Event
+
+    logger = muzero_jax.TensorBoard(tmp_path)
+    logger({"env_steps": 16, "loss": 2.5})
+    logger({"env_steps": 32, "loss": 1.5})
+    content, losses = next(tmp_path.iterdir()).read_bytes(), []
+    while content:
+        (length,) = struct.unpack("<Q", content[:8])
+        event, content = Event.FromString(content[12 : 12 + length]), content[16 + length :]
+        losses += [(event.step, x.simple_value) for x in event.summary.value if x.tag == "loss"]
+    assert losses == [(16, 2.5), (32, 1.5)]
