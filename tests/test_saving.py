@@ -3,15 +3,18 @@
 import os
 import resource
 import struct
+from unittest.mock import Mock
 
 import jax
 import numpy as np
 import pytest
 from etils import epath
+from orbax.checkpoint import v1 as ocp
 
 import muzero_jax
 from muzero_jax.presets import PRESETS
-from muzero_jax.training import lease
+from muzero_jax.training import lease, run_folder
+from muzero_jax.training.best import Best
 from muzero_jax.training.checkpoints import Shelf
 from muzero_jax.training.devices import WHOLE, Devices
 from muzero_jax.training.metrics import Metrics, read_metrics
@@ -50,12 +53,12 @@ def flip_a_bit(file):
 
 @pytest.mark.parametrize("damage", [flip_a_bit, os.remove, lambda file: os.truncate(file, 100)])
 def test_a_damaged_checkpoint_gives_way_to_the_one_before(tmp_path, caplog, damage):
-    shelf = Shelf(epath.Path(tmp_path))
+    shelf = Shelf(epath.Path(tmp_path), Devices.of())
     shelve(shelf, 1, 2, 3)
-    assert shelf.iterations() == [2, 3]
+    assert shelf.numbers() == [2, 3]
     damage(max((x for x in (tmp_path / "3").rglob("*") if x.is_file()), key=os.path.getsize))
     assert_restores(shelf, 2)
-    assert "Using the one of iteration 2" in caplog.text
+    assert "Using checkpoint 2" in caplog.text
     shelf.tidy(readable=2)
     shelve(shelf, 3)
     assert sorted(os.listdir(tmp_path)) == ["2", "3", "3.damaged"]
@@ -63,18 +66,42 @@ def test_a_damaged_checkpoint_gives_way_to_the_one_before(tmp_path, caplog, dama
 
 
 def test_a_full_disk_keeps_the_checkpoints_and_says_so(tmp_path):
-    shelf = Shelf(epath.Path(tmp_path))
+    shelf = Shelf(epath.Path(tmp_path), Devices.of())
     shelve(shelf, 1, 2)
     limits = resource.getrlimit(resource.RLIMIT_FSIZE)
     resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, limits[1]))
     try:
-        with pytest.raises(muzero_jax.UsageError, match="That of iteration 2 is kept"):
+        with pytest.raises(muzero_jax.UsageError, match="Checkpoint 2 is kept"):
             shelve(shelf, 3)
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
     assert_restores(shelf, 2)
     shelf.tidy(readable=2)
     assert sorted(os.listdir(tmp_path)) == ["1", "2"]
+
+
+def test_a_passing_failure_is_not_taken_for_damage(tmp_path, monkeypatch):
+    shelf = Shelf(epath.Path(tmp_path), Devices.of())
+    shelve(shelf, 1, 2)
+    monkeypatch.setattr(
+        ocp, "load_checkpointables", Mock(side_effect=ValueError("UNAVAILABLE: 503"))
+    )
+    with pytest.raises(muzero_jax.UsageError, match="2 at present"):
+        shelf.restore(shapes())
+
+
+def test_the_best_agent_outlives_a_resume_that_scores_less(tmp_path):
+    shelf, everywhere = (
+        Shelf(epath.Path(tmp_path), Devices.of(), 1),
+        shapes()["agent"]["weights"].sharding,
+    )
+    for scores in ({1: 0.5, 2: 0.9, 3: 0.9}, {4: 0.4, 5: 0.6}):
+        best = Best(shelf)
+        for iteration, score in scores.items():
+            best.offer(jax.device_put(noise(iteration)["agent"], everywhere), np.float32(score))
+        shelf.wait()
+    assert shelf.numbers() == [3]
+    assert_restores(shelf, 3)
 
 
 @pytest.fixture
@@ -87,7 +114,7 @@ def bucket(tmp_path, monkeypatch):
         return opener(path, mode, **options)
 
     monkeypatch.setattr(type(epath.Path(tmp_path)), "open", open_whole)
-    monkeypatch.setattr(RunFolder, "is_remote", True)
+    monkeypatch.setattr(run_folder, "_OBJECT_STORE", str(tmp_path))
     monkeypatch.setattr(lease, "_SETTLING", 0)
     return RunFolder.at(tmp_path)
 
@@ -98,8 +125,17 @@ def test_metrics_reach_an_object_store_before_each_checkpoint(bucket):
         metrics.log({"iteration": iteration})
     metrics.flush()
     assert read_metrics(bucket) == [{"iteration": iteration} for iteration in (1, 2, 3)]
-    Metrics(bucket, 2, writes=True)
+    Metrics(bucket, 2, writes=True).rewrite()
     assert len(read_metrics(bucket)) == 2
+
+
+def test_in_an_object_store_a_checkpoint_counts_once_it_is_marked(bucket):
+    shelf = Shelf(bucket.checkpoints, Devices.of())
+    shelve(shelf, 1, 2)
+    (shelf.path / "2/commit_success.txt").unlink()
+    assert_restores(shelf, 1)
+    shelf.tidy(readable=1)
+    assert os.listdir(shelf.path) == ["1"]
 
 
 def test_an_object_store_is_held_until_its_lease_lapses(bucket):

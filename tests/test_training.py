@@ -43,7 +43,9 @@ def tiny(name="muzero-tictactoe", **changes):
 
 
 def saved(config, path):
-    return jax.device_get(restore(Shelf(RunFolder.at(path).checkpoints), Trainer.of(config))[1])
+    return jax.device_get(
+        restore(Shelf(RunFolder.at(path).checkpoints, Devices.of()), Trainer.of(config))[1]
+    )
 
 
 def test_a_killed_run_resumes_bit_for_bit_and_traces_once(tmp_path, monkeypatch, caplog):
@@ -52,7 +54,8 @@ def test_a_killed_run_resumes_bit_for_bit_and_traces_once(tmp_path, monkeypatch,
         Trainer, "iterate", lambda self, state: traces.append(1) or iterate(self, state)
     )
     config, straight, killed = tiny(), tmp_path / "straight", tmp_path / "killed"
-    whole = muzero_jax.train(config, straight, iterations=6)
+    whole = muzero_jax.train(config, straight, iterations=6, profile=True)
+    assert list(straight.glob("profile/**/*.xplane.pb"))
     assert sorted(os.listdir(straight / "checkpoints")) == ["4", "6"]
 
     # What a kill during the save of iteration 6 leaves: half a checkpoint, and lines ahead of it.
@@ -60,7 +63,9 @@ def test_a_killed_run_resumes_bit_for_bit_and_traces_once(tmp_path, monkeypatch,
     (killed / "checkpoints/6").rename(killed / "checkpoints/6.orbax-checkpoint-tmp")
     with (killed / "metrics.jsonl").open("a") as metrics:
         metrics.write('{"iteration": 7, "lo')
-    resumed = muzero_jax.train(config, killed, iterations=6)
+    with caplog.at_level("DEBUG", "jax._src.compiler"):
+        resumed = muzero_jax.train(config, killed, iterations=6)
+    assert "cache hit for 'jit__lambda'" in caplog.text
 
     assert len(traces) == 2
     jax.tree.map(np.testing.assert_array_equal, saved(config, straight), saved(config, killed))

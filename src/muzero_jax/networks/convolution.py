@@ -76,7 +76,7 @@ class Conv(nn.Module):
             cut = lax.optimization_barrier(frames).reshape(count, length, rows, size, columns, -1)
             patches = cut.transpose(0, 2, 4, 1, 3, 5).reshape(-1, len(matrix))
             outputs = (patches @ matrix).reshape(count, rows, columns, -1)
-        elif stride == 1 and size % 2:
+        elif stride == 1 and size % 2 and jax.default_backend() == "cpu":
             outputs = convolve(as_channels(frames), kernel)
         else:
             outputs = lax.conv_general_dilated(

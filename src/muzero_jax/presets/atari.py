@@ -7,24 +7,29 @@ from muzero_jax.networks.config import Architecture
 from muzero_jax.replay.config import Memory
 from muzero_jax.training.config import Config, Learning, override
 
+# Without it the model is slow to learn what actions do.
+_CONSISTENCY = Efficiency(consistency_weight=2.0, projection_width=64)
+
 MINATAR_BREAKOUT = Config(
     env=MinAtar("breakout"),
     agent=Zero(
         network=Architecture(stem=((16, 3, 1),), width=128, blocks=1),
-        search=Gumbel(value_scale=0.1, rescale_values=False),
+        search=Gumbel(value_scale=0.05, rescale_values=False),
         simulations=8,
         play_simulations=16,
+        unroll=3,
         gamma=0.99,
         td_steps=10,
         td_lambda=0.9,
         support=10,
         squash_values=True,
+        efficiency=_CONSISTENCY,
     ),
-    self_play=SelfPlay(envs=256, steps=16),
-    replay=Memory(steps=1024),
-    learning=Learning(batch_size=512, updates=16, learning_rate=3e-3),
-    schedule=1500,
-    eval_every=250,
+    self_play=SelfPlay(envs=128, steps=16),
+    replay=Memory(steps=2048),
+    learning=Learning(batch_size=256, updates=24, learning_rate=4e-3),
+    schedule=1000,
+    eval_every=200,
 )
 
 PONG = Config(
@@ -42,8 +47,7 @@ PONG = Config(
         support=10,
         squash_values=True,
         clip_rewards=True,
-        # Without it the model is slow to learn what actions do.
-        efficiency=Efficiency(consistency_weight=2.0, projection_width=64),
+        efficiency=_CONSISTENCY,
     ),
     self_play=SelfPlay(envs=32, steps=32),
     replay=Memory(steps=4096),

@@ -85,7 +85,7 @@ def convolutional(game: GameName, rules: bool) -> Config:
         self_play=SelfPlay(envs=envs, steps=16),
         replay=Memory(steps=2048),
         learning=Learning(batch_size=batch_size, updates=12, learning_rate=4e-3),
-        schedule=1000,
-        eval_every=200,
+        schedule=600,
+        eval_every=100,
         eval_episodes=16,
     )

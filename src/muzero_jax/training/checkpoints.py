@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 import logging
+import re
 from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 
@@ -16,12 +17,21 @@ from jax.sharding import NamedSharding, PartitionSpec
 from muzero_jax.core.errors import UsageError
 from muzero_jax.core.types import PyTree
 from muzero_jax.training.compile_cache import UNOPTIMISED
+from muzero_jax.training.devices import Devices
 from muzero_jax.training.memory import size_of
+from muzero_jax.training.run_folder import is_remote
 
 Parts = dict[str, PyTree]
 
 _COMMITTED = "commit_success.txt"  # orbax writes it last, as an object store cannot rename
+# Failures that say nothing against the checkpoint.
+_PASSING_ERRORS = (MemoryError, PermissionError, ConnectionError, TimeoutError)
+_PASSING_CODES = re.compile("UNAVAILABLE|RESOURCE_EXHAUSTED|DEADLINE_EXCEEDED|PERMISSION_DENIED")
 _log = logging.getLogger("muzero_jax")
+
+
+class Damaged(UsageError):
+    """No checkpoint can be read."""
 
 
 @dataclasses.dataclass
@@ -29,26 +39,27 @@ class Shelf:
     """Every process of a run makes the same calls."""
 
     path: epath.Path
+    devices: Devices
     kept: int = 2
     _saving: Future[None] | None = None
 
-    def iterations(self) -> list[int]:
+    def numbers(self) -> list[int]:
         return sorted(int(x.name) for x in self._entries() if _is_whole(x))
 
-    def save(self, iteration: int, parts: Parts) -> None:
+    def save(self, number: int, parts: Parts) -> None:
         """Returns once the arrays are copied, after which they may be donated."""
         from orbax.checkpoint import v1 as ocp  # slow to import
 
         self.wait()
         sealed = {name: {"tree": x, "checksum": _checksum(x)} for name, x in parts.items()}
-        with self._explaining(iteration):
-            response = ocp.save_checkpointables_async(self.path / str(iteration), sealed)
+        with self._explaining(number):
+            response = ocp.save_checkpointables_async(self.path / str(number), sealed)
 
         def finish() -> None:
-            with self._explaining(iteration):
+            with self._explaining(number):
                 response.result()
-            if jax.process_index() == 0:
-                others = [number for number in self.iterations() if number != iteration]
+            if self.devices.leads:
+                others = [other for other in self.numbers() if other != number]
                 for old in others[: len(others) + 1 - self.kept]:
                     self._remove(self.path / str(old))
 
@@ -63,21 +74,22 @@ class Shelf:
             saving.result()
 
     def restore(self, shapes: Parts) -> tuple[int, Parts]:
-        """The newest checkpoint that can be read. `shapes` say where each array goes."""
-        problems = []
-        for iteration in reversed(self.iterations()):
-            path = self.path / str(iteration)
-            try:
-                parts = _read(path, shapes)
-            except Exception as error:  # orbax and tensorstore report damage through many types
-                problems.append(f"Cannot read the checkpoint {path} ({str(error)[:200]}).")
-                continue
-            for problem in problems:
-                _log.warning(f"{problem} Using the one of iteration {iteration}.")
-            return iteration, parts
-        raise UsageError(
-            " ".join(problems) or f"{self.path} has no checkpoint yet. Train it first."
-        )
+        """The newest checkpoint that every process can read. `shapes` say where each array goes."""
+        problems: list[str] = []
+        for number in reversed(self.numbers()):
+            path = self.path / str(number)
+            with self.devices.together():
+                loaded, problem = _read(path, shapes)
+            if np.asarray(self.devices.highest(bool(problem)))[0]:
+                problem = problem or "another process cannot"
+            elif any(x["checksum"].item() != _checksum(x["tree"]).item() for x in loaded.values()):
+                problem = "it is not as it was saved"
+            else:
+                for earlier in problems:
+                    _log.warning(f"{earlier} Using checkpoint {number}.")
+                return number, {name: part["tree"] for name, part in loaded.items()}
+            problems.append(f"Cannot read the checkpoint {path} ({problem}).")
+        raise Damaged(" ".join(problems) or f"{self.path} has no checkpoint yet. Train it first.")
 
     def tidy(self, readable: float) -> None:
         """Removes what killed saves left, and sets aside checkpoints after the `readable` one."""
@@ -93,39 +105,46 @@ class Shelf:
         return list(self.path.iterdir()) if self.path.exists() else []
 
     def _remove(self, checkpoint: epath.Path) -> None:
-        (checkpoint / _COMMITTED).unlink()  # first, so that half of one is never taken for whole
+        (checkpoint / _COMMITTED).unlink(missing_ok=True)  # first, as half of one is not whole
         checkpoint.rmtree()
 
     @contextlib.contextmanager
-    def _explaining(self, iteration: int) -> Iterator[None]:
+    def _explaining(self, number: int) -> Iterator[None]:
         try:
             yield
         except Exception as error:
-            kept = (
-                f"That of iteration {max(whole)} is kept. " if (whole := self.iterations()) else ""
-            )
+            kept = f"Checkpoint {max(whole)} is kept. " if (whole := self.numbers()) else ""
             raise UsageError(
-                f"Cannot save iteration {iteration} in {self.path} ({str(error)[:200]}). {kept}"
+                f"Cannot save {self.path / str(number)} ({str(error)[:200]}). {kept}"
                 "If the disk is full, make room and run the same command again."
             ) from error
 
 
 def _is_whole(entry: epath.Path) -> bool:
-    return entry.name.isdecimal() and (entry / _COMMITTED).exists()
+    """On a disk orbax writes under a longer name, and renames when it is done."""
+    return entry.name.isdecimal() and (not is_remote(entry) or (entry / _COMMITTED).exists())
 
 
-def _read(path: epath.Path, shapes: Parts) -> Parts:
+def _read(path: epath.Path, shapes: Parts) -> tuple[Parts, str]:
+    """This process's share of the sealed parts, or else the damage that it met."""
     from orbax.checkpoint import v1 as ocp
 
     def sealed(part: PyTree) -> PyTree:
         everywhere = NamedSharding(jax.tree.leaves(part)[0].sharding.mesh, PartitionSpec())
         return {"tree": part, "checksum": jax.ShapeDtypeStruct((), jnp.uint32, sharding=everywhere)}
 
-    loaded = ocp.load_checkpointables(path, {name: sealed(x) for name, x in shapes.items()})
-    for name, part in loaded.items():
-        if np.asarray(part["checksum"]) != np.asarray(_checksum(part["tree"])):
-            raise ValueError(f"its part {name!r} is not as it was saved")
-    return {name: part["tree"] for name, part in loaded.items()}
+    # Without orbax's barriers, at which the others would wait for a process that has failed.
+    alone = ocp.Context()
+    alone.multiprocessing.primary_host = jax.process_index()
+    alone.multiprocessing.active_processes = {jax.process_index()}
+    try:
+        with alone:
+            return ocp.load_checkpointables(path, {k: sealed(x) for k, x in shapes.items()}), ""
+    except Exception as error:  # orbax and tensorstore report damage through many types
+        problem = f"{type(error).__name__}: {str(error)[:200]}"
+        if isinstance(error, _PASSING_ERRORS) or _PASSING_CODES.search(str(error)):
+            raise UsageError(f"Cannot read {path} at present ({problem}). Try again.") from error
+        return {}, problem
 
 
 def _sum_of_bits(tree: PyTree) -> Array:

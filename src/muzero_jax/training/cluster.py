@@ -26,6 +26,8 @@ def join(cluster: str, processes: int | None = None, process_id: int | None = No
 
     import jax
 
+    # It would swallow a SIGTERM that comes before training starts.
+    jax.config.update("jax_enable_preemption_service", False)
     # Otherwise the coordinator would listen on every interface.
     explicit = {"coordinator_bind_address": cluster, "cluster_detection_method": "deactivate"}
     try:

@@ -10,6 +10,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
+from jax.experimental import multihost_utils
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from muzero_jax.core.errors import UsageError
@@ -24,12 +25,18 @@ class Devices:
     mesh: Mesh
 
     @classmethod
-    def of(cls, per_process: int | None = None, backend: str | None = None) -> "Devices":
+    def of(cls, per_process: int | None = None) -> "Devices":
         """Every device, or the first few of each process."""
-        hosts = [jax.local_devices(index, backend) for index in range(jax.process_count())]
+        hosts = [jax.local_devices(index) for index in range(jax.process_count())]
         if per_process is not None and not 1 <= per_process <= len(hosts[0]):
             raise UsageError(f"devices must be from 1 to {len(hosts[0])}, not {per_process}.")
         return cls(Mesh(np.ravel([local[:per_process] for local in hosts]), (AXIS,)))
+
+    @classmethod
+    def of_hosts(cls) -> "Devices":
+        """A CPU device for each process, in the order of their accelerators, which may differ."""
+        indices = np.ravel(multihost_utils.process_allgather(np.int32(jax.process_index("cpu"))))
+        return cls(Mesh(np.array([jax.local_devices(int(i), "cpu")[0] for i in indices]), (AXIS,)))
 
     @property
     def shards(self) -> Shards:
@@ -58,10 +65,12 @@ class Devices:
             lambda s, part: jax.tree.map(functools.partial(placed, s), part), specs, shapes
         )
 
-    def any(self, *flags: bool) -> Array:
-        """Whether each is true in any process. All must ask; none waits until it reads."""
-        rows = np.tile(np.array(flags, np.int32), (self.shards.local, 1))
-        return _any(jax.make_array_from_process_local_data(NamedSharding(self.mesh, BY_ROW), rows))
+    def highest(self, *numbers: float) -> Array:
+        """The highest of each over the processes. All must ask; none waits until it reads."""
+        rows = np.tile(np.array(numbers, np.float32), (self.shards.local, 1))
+        return _highest(
+            jax.make_array_from_process_local_data(NamedSharding(self.mesh, BY_ROW), rows)
+        )
 
     @contextlib.contextmanager
     def together(self) -> Iterator[None]:
@@ -69,14 +78,14 @@ class Devices:
         try:
             yield
         except Exception:
-            self.any(True).block_until_ready()
+            self.highest(True).block_until_ready()
             raise
-        if np.asarray(self.any(False))[0]:
+        if np.asarray(self.highest(False))[0]:
             raise UsageError("Another process of this run has stopped. Its message says why.")
 
 
 @jax.jit
-def _any(rows: Array) -> Array:
+def _highest(rows: Array) -> Array:
     return jnp.max(rows, axis=0)
 
 

@@ -16,7 +16,7 @@ def fingerprint(part: Any, depth: int = 8) -> str:
         inner = {field.name: getattr(part, field.name) for field in dataclasses.fields(part)}
     elif isinstance(part, functools.partial):
         inner = {"function": part.func, "arguments": part.args, **part.keywords}
-    elif isinstance(part, tuple | list):
+    elif isinstance(part, tuple):
         inner = {str(index): item for index, item in enumerate(part)}
     elif isinstance(part, dict):
         inner = {str(key): item for key, item in part.items()}

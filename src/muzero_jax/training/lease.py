@@ -1,6 +1,8 @@
 """A lock for an object store, which has none: a file that its holder keeps renewing."""
 
+import _thread
 import contextlib
+import logging
 import threading
 import time
 import uuid
@@ -24,16 +26,22 @@ def lease(file: epath.Path) -> Iterator[None]:
     def renew() -> None:
         file.write_text(f"{holder} {time.time()}")
 
+    def is_ours() -> bool:
+        return file.read_text().startswith(holder)
+
     def keep() -> None:
         while not released.wait(LAPSES_AFTER / _RENEWALS):
-            with contextlib.suppress(OSError):  # the next renewal is still in time
+            with contextlib.suppress(Exception):  # the next renewal is still in time
+                if not is_ours():
+                    logging.getLogger("muzero_jax").error(f"Another process has taken {file}.")
+                    return _thread.interrupt_main()
                 renew()
 
     if file.exists() and time.time() - float(file.read_text().split()[1]) < LAPSES_AFTER:
         raise Held
     renew()
     time.sleep(_SETTLING)
-    if not file.read_text().startswith(holder):
+    if not is_ours():
         raise Held
     keeper = threading.Thread(target=keep, daemon=True)
     keeper.start()
@@ -42,4 +50,5 @@ def lease(file: epath.Path) -> Iterator[None]:
     finally:
         released.set()
         keeper.join()
-        file.unlink(missing_ok=True)
+        if is_ours():
+            file.unlink()

@@ -12,6 +12,7 @@ import numpy as np
 from muzero_jax.acting.actor import Episodes
 from muzero_jax.core.errors import NonFiniteError
 from muzero_jax.training import saved_state
+from muzero_jax.training.best import Best
 from muzero_jax.training.checkpoints import Shelf
 from muzero_jax.training.devices import on_one_device
 from muzero_jax.training.iteration import Report, Trainer, TrainState
@@ -35,7 +36,7 @@ class Loop:
     metrics: Metrics
     loggers: Sequence[Logger]
     checkpoints: Shelf
-    best: Shelf
+    best: Best
     profile_folder: str | None
 
     def __post_init__(self) -> None:
@@ -52,7 +53,7 @@ class Loop:
                     profiling.enter_context(jax.profiler.trace(self.profile_folder))
                 # One iteration may still be running, this one follows, and a third must fit.
                 before, needed = stopping.elapsed, 3 * period + _SECONDS_TO_SAVE_AND_EXIT
-                votes = self.trainer.devices.any(
+                votes = self.trainer.devices.highest(
                     stopping.interrupted,
                     not stopping.has_time_for(needed),
                     not stopping.has_time_for(needed + self._seconds_to_evaluate),
@@ -69,7 +70,7 @@ class Loop:
                     losses, unread = self._read(iteration, report), None
                 period = stopping.elapsed - before
                 if unread is None:
-                    evaluated = self._evaluate(iteration, state) if evaluating else {}
+                    evaluated = self._evaluate(state) if evaluating else {}
                     self._log(iteration, losses | evaluated, always=final or evaluating)
                 if iteration - first == _PROFILED.stop:
                     jax.block_until_ready(report)
@@ -86,28 +87,22 @@ class Loop:
             self.checkpoints.wait()
             raise NonFiniteError(
                 f"The loss or the search stopped being finite at iteration {iteration}. "
-                f"The checkpoint of iteration {self.checkpoints.iterations()[-1]} is kept. "
+                f"The checkpoint of iteration {self.checkpoints.numbers()[-1]} is kept. "
                 "Try a lower learning.learning_rate in a new folder."
             )
         self._episodes.append(report.episodes)
         return {name: float(value) for name, value in report.losses.items()}
 
-    def _evaluate(self, iteration: int, state: TrainState) -> dict[str, float]:
+    def _evaluate(self, state: TrainState) -> dict[str, float]:
         devices, before, score = self.trainer.devices, self.stopping.elapsed, -math.inf
         with devices.together():
             if devices.leads:
                 self.agent.params = on_one_device(state.learner.average)
                 score = float(np.mean(self.agent.returns(self.agent.config.eval_episodes)))
-        record = max(line.get("eval_return", -math.inf) for line in [{}, *self.metrics.lines])
-        # A resumed run may have saved this one, or a later and better one, before it was killed.
-        new = (
-            devices.leads and score >= record and iteration > max(self.best.iterations(), default=0)
-        )
-        if np.asarray(devices.any(new))[0]:
-            self.best.save(iteration, {"agent": state.learner.average})
-            self.best.wait()
+        agreed = np.asarray(devices.highest(score))[0]
+        self.best.offer(state.learner.average, agreed)
         self._seconds_to_evaluate = self.stopping.elapsed - before
-        return {"eval_return": score} if devices.leads else {}
+        return {"eval_return": float(agreed)}
 
     def _log(self, iteration: int, figures: dict[str, float], always: bool = False) -> None:
         config = self.agent.config

@@ -41,7 +41,8 @@ def check_fits(replay: Replay, state: PyTree, working_bytes: int = 0) -> None:
 
     local = replay.shards.local
     rows = local * size_of(replay.shapes)
-    on_host = rows if replay.config.location == "host" else 0
+    # Saving and restoring pass a copy of the rows through the host.
+    on_host = 2 * rows if replay.config.location == "host" else rows
     on_device = size_of(state) + working_bytes
     host, device = psutil.virtual_memory().total, device_bytes()
     budgets = [("host", on_host + local * on_device, host)]
@@ -51,6 +52,7 @@ def check_fits(replay: Replay, state: PyTree, working_bytes: int = 0) -> None:
         if needed > limit:
             raise UsageError(
                 f"This run needs {needed / 1e9:,.1f} GB on the {place}, which has "
-                f"{limit / 1e9:,.1f} GB. Replay takes {rows / 1e9:,.1f} GB a host. Lower "
+                f"{limit / 1e9:,.1f} GB. Replay takes {rows / 1e9:,.1f} GB a host, and as much "
+                "again to save. Lower "
                 "replay.steps, self_play.envs, learning.batch_size or agent.network.width."
             )

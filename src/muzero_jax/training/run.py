@@ -17,6 +17,7 @@ from muzero_jax.envs.config import Own
 from muzero_jax.networks.assembly import MakeNetwork
 from muzero_jax.search import Search
 from muzero_jax.training import compile_cache, memory, saved_state
+from muzero_jax.training.best import Best
 from muzero_jax.training.checkpoints import Shelf
 from muzero_jax.training.config import Config, checked
 from muzero_jax.training.custom import Custom
@@ -73,14 +74,14 @@ def train(
         check_env(env)
     trainer = Trainer.of(config, custom, mesh)
     memory.check_fits(trainer.replay, trainer.shapes)
-    checkpoints, best = Shelf(folder.checkpoints), Shelf(folder.best, kept=1)
+    checkpoints, best = Shelf(folder.checkpoints, mesh), Shelf(folder.best, mesh, kept=1)
 
     with contextlib.ExitStack() as stack:
         show = stack.enter_context(
             progress(f"Training in {out}", stopping, quiet or not mesh.leads)
         )
         # A new run is compiled first, so that one that cannot fit leaves nothing behind.
-        step = None if checkpoints.iterations() else _compile(trainer)
+        step = None if checkpoints.numbers() else _compile(trainer)
         with mesh.together():
             if mesh.leads:
                 stack.enter_context(folder.writing(config, fingerprints))
@@ -88,8 +89,11 @@ def train(
             if not folder.has_run:
                 raise UsageError(f"All hosts must share {out}. Use a gs:// path or a network disk.")
         stack.callback(checkpoints.wait)
+        stack.callback(best.wait)
         iteration, state = _start(trainer, config.seed, checkpoints, best)
-        metrics = Metrics(folder, iteration, writes=mesh.leads)
+        with mesh.together():
+            metrics = Metrics(folder, iteration, writes=mesh.leads)
+        metrics.rewrite()
         agent = TrainedAgent(config, trainer.task, None, custom)
         if iteration < stopping.iterations:
             loop = Loop(
@@ -100,7 +104,7 @@ def train(
                 metrics,
                 [show, *loggers] if mesh.leads else [],
                 checkpoints,
-                best,
+                Best(best),
                 os.fspath(folder.path / "profile") if profile else None,
             )
             with stopping.catching_signals():
@@ -119,7 +123,7 @@ def _compile(trainer: Trainer) -> Any:
 
 
 def _start(trainer: Trainer, seed: int, checkpoints: Shelf, best: Shelf) -> tuple[int, TrainState]:
-    resuming = bool(checkpoints.iterations())
+    resuming = bool(checkpoints.numbers())
     if resuming:
         iteration, state = saved_state.restore(checkpoints, trainer)
     else:

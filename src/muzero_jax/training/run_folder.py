@@ -43,11 +43,11 @@ class RunFolder:
             return cls(epath.Path(Path(path).expanduser().resolve()))
         if not str(path).startswith(_OBJECT_STORE):
             raise UsageError(f"{path} cannot hold a run. Give a local folder or a gs:// path.")
-        return cls(epath.Path(path))
+        import fsspec
 
-    @property
-    def is_remote(self) -> bool:
-        return str(self.path).startswith(_OBJECT_STORE)
+        # Otherwise a process never sees what another has written or removed.
+        fsspec.config.conf.setdefault("gcs", {})["use_listings_cache"] = False
+        return cls(epath.Path(path))
 
     @property
     def has_run(self) -> bool:
@@ -93,7 +93,7 @@ class RunFolder:
                     "Repeat its settings to resume it, or choose another folder."
                 )
         elif self.path.exists() and (
-            not self.path.is_dir() or any(map(_is_foreign, self.path.iterdir()))
+            not self.path.is_dir() or any(map(self._is_foreign, self.path.iterdir()))
         ):
             raise UsageError(f"{self.path} exists and holds no run. Choose a new or empty folder.")
 
@@ -106,7 +106,9 @@ class RunFolder:
                 self.path.mkdir(parents=True, exist_ok=True)
                 stack.enter_context(self._lock())
             except (filelock.Timeout, Held):
-                advice = f" If it has died, wait {LAPSES_AFTER:.0f} s." if self.is_remote else ""
+                advice = (
+                    f" If it has died, wait {LAPSES_AFTER:.0f} s." if is_remote(self.path) else ""
+                )
                 raise UsageError(
                     f"Another process is training in {self.path}. "
                     f"Stop it, or choose another folder.{advice}"
@@ -127,18 +129,23 @@ class RunFolder:
 
     def replace(self, name: str, text: str) -> None:
         """A reader sees the old file or the new, never a part."""
-        if self.is_remote:
+        if is_remote(self.path):
             (self.path / name).write_text(text)
         else:
             draft = self.path / f".{name}.draft"
             draft.write_text(text)
             draft.replace(self.path / name)
 
+    def _is_foreign(self, entry: epath.Path) -> bool:
+        # An object store lists an empty folder's marker under the folder's own name.
+        marker = is_remote(self.path) and entry.name == self.path.name
+        return not (marker or entry.name.startswith("."))
+
     def _lock(self) -> contextlib.AbstractContextManager[Any]:
-        if self.is_remote:
+        if is_remote(self.path):
             return lease(self.path / _LOCK)
         return filelock.FileLock(os.fspath(self.path / _LOCK), blocking=False)
 
 
-def _is_foreign(entry: epath.Path) -> bool:
-    return not entry.name.startswith(".")
+def is_remote(path: epath.Path) -> bool:
+    return str(path).startswith(_OBJECT_STORE)

@@ -14,7 +14,7 @@ def save(shelf: Shelf, iteration: int, trainer: Trainer, state: TrainState) -> N
     parts, store = _parts(trainer, state), trainer.replay.store
     if not isinstance(store, OnHost):
         return shelf.save(iteration, parts)
-    columns = NamedSharding(_hosts().mesh, BY_COLUMN)
+    columns = NamedSharding(Devices.of_hosts().mesh, BY_COLUMN)
     parts["replay"] = jax.tree.map(
         lambda x: jax.make_array_from_process_local_data(columns, x), store.arrays
     )
@@ -26,7 +26,9 @@ def restore(shelf: Shelf, trainer: Trainer) -> tuple[int, TrainState]:
     shapes, store = trainer.shapes, trainer.replay.store
     wanted = _parts(trainer, shapes)
     if isinstance(store, OnHost):
-        wanted["replay"] = _hosts().place(BY_COLUMN, store.shapes_of(trainer.devices.shards.count))
+        wanted["replay"] = Devices.of_hosts().place(
+            BY_COLUMN, store.shapes_of(trainer.devices.shards.count)
+        )
     iteration, parts = shelf.restore(wanted)
     rest, rows = parts["training"], parts["replay"]
     if isinstance(store, OnHost):
@@ -48,7 +50,7 @@ def _parts(trainer: Trainer, state: TrainState) -> Parts:
     """The agent stands apart, so that playing need not read the rest."""
     rest = state._asdict() | {
         "learner": state.learner._replace(average=None),
-        "replay": state.replay._replace(rows=None),
+        "replay": state.replay._replace(rows=None),  # type: ignore[arg-type]
     }
     if trainer.task.host is not None:
         del rest["actor"]
@@ -56,7 +58,3 @@ def _parts(trainer: Trainer, state: TrainState) -> Parts:
         # As a list, so that the format does not depend on the names of pgx's private fields.
         rest["actor"] = jax.tree.leaves(state.actor)
     return {"agent": state.learner.average, "training": rest, "replay": state.replay.rows}
-
-
-def _hosts() -> Devices:
-    return Devices.of(1, "cpu")

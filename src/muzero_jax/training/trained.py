@@ -209,12 +209,12 @@ def load(
             )
         if part is not None and name not in trained_with:
             raise UsageError(f"{folder.path} has no {name} of its own. Load it without {name}=.")
-    shelf = Shelf(folder.best if best else folder.checkpoints)
-    if best and not shelf.iterations():
+    shelf = Shelf(folder.best if best else folder.checkpoints, Devices.of(1))
+    if best and not shelf.numbers():
         raise UsageError(f"{folder.path} has not been evaluated yet, so it has no best agent.")
     compile_cache.enable()
     agent = TrainedAgent(config, make_task(config.env, env), None, Custom(search, env, network))
     shapes = jax.eval_shape(lambda: agent.player().init(jax.random.key(0)))
-    _, parts = shelf.restore({"agent": Devices.of(1).place(WHOLE, shapes)})
+    _, parts = shelf.restore({"agent": shelf.devices.place(WHOLE, shapes)})
     agent.params = on_one_device(parts["agent"])
     return agent

@@ -1,0 +1,33 @@
+"""The agent with a run's best evaluation. Of equal ones the later is kept."""
+
+import logging
+import math
+
+import jax
+import numpy as np
+from jax.sharding import NamedSharding
+
+from muzero_jax.core.types import PyTree
+from muzero_jax.training.checkpoints import Damaged, Shelf
+from muzero_jax.training.devices import WHOLE
+
+
+class Best:
+    """Its score is saved with it, because a run that resumes may not reach that score again."""
+
+    def __init__(self, shelf: Shelf) -> None:
+        self._shelf, self._everywhere = shelf, NamedSharding(shelf.devices.mesh, WHOLE)
+        self._record, self._number = -math.inf, max(shelf.numbers(), default=0)
+        if self._number:
+            score = jax.ShapeDtypeStruct((), np.float32, sharding=self._everywhere)
+            try:
+                self._record = shelf.restore({"score": score})[1]["score"].item()
+            except Damaged as error:
+                logging.getLogger("muzero_jax").warning(f"{error} The next evaluation replaces it.")
+
+    def offer(self, params: PyTree, score: np.float32) -> None:
+        """Every process gives the same score."""
+        if score >= self._record:
+            self._record, self._number = float(score), self._number + 1
+            saved = jax.make_array_from_callback((), self._everywhere, lambda _: score)
+            self._shelf.save(self._number, {"agent": params, "score": saved})
