@@ -64,10 +64,9 @@ def test_an_action_out_of_range_never_reaches_envpool(action):
 
 
 def test_other_tasks_bring_their_masks_dictionaries_and_images():
-    rows, _ = collect(make_task(Envpool("Taxi-v3")).env(2), 40)
-    assert (rows.obs.sum(-1) == 1).all()
+    rows, _ = collect(make_task(Envpool("Play2048-v1")).env(2), 40)
     assert not rows.legal.all()
-    assert set(rows.reward.ravel()) <= {-1, 20}  # -10 is for an illegal move
+    assert not rows.last.any()  # an illegal move would end the game
     grid = make_task(Envpool("MiniGrid-Empty-5x5-v0")).spec.observation
     assert (grid["image"].shape, grid["direction"].shape) == ((7, 7, 3), (4,))
 

@@ -67,7 +67,7 @@ EFFICIENT_PONG = override(
         "agent.efficiency": Efficiency(2.0, 64, prefix_width=64, shift=1, intensity=0.05),
         "self_play": SelfPlay(envs=8, steps=16),
         "replay": Memory(steps=12_500, priority=0.6),
-        "learning": Learning(batch_size=128, updates=64, learning_rate=2e-3),
+        "learning": Learning(batch_size=128, updates=32, learning_rate=2e-3),
         "schedule": 781,
         "eval_every": 200,
     },

@@ -29,13 +29,15 @@ CARTPOLE = Config(
 CARTPOLE_REANALYSE = override(
     CARTPOLE,
     {
+        "agent.search.value_scale": 0.01,
         "agent.td_steps": 10,
-        "agent.reanalyse": Reanalyse(share=1.0, target_period=16),
+        "agent.reanalyse": Reanalyse(share=1.0, target_period=32),
         "agent.efficiency": Efficiency(consistency_weight=2.0, projection_width=32),
-        "self_play": SelfPlay(envs=4, steps=25),
-        "replay": Memory(steps=5000, priority=0.6),
-        "learning": Learning(batch_size=64, updates=100, learning_rate=3e-3),
-        "schedule": 200,
-        "eval_every": 10,
+        # From so few episodes, only a hot policy shows the model how to come back from a drift.
+        "self_play": SelfPlay(envs=8, steps=5, temperature=3.0),
+        "replay": Memory(steps=2500, priority=0.6),
+        "learning": Learning(batch_size=64, updates=30, learning_rate=3e-3, weight_decay=0.1),
+        "schedule": 375,
+        "eval_every": 25,
     },
 )

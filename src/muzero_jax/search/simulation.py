@@ -163,4 +163,7 @@ def _repeat(count: int, step: Callable[[Array, T], T], state: T, form: Form) -> 
     """`lax.fori_loop`, with no loop to compile for a single step."""
     if count == 1:
         return step(jnp.int32(0), state)
-    return lax.fori_loop(jnp.int32(0), jnp.int32(count), sealed(step, form), state)
+    if form != "serial":
+        lanes = lax.iota(jnp.int32, count)
+        return lax.scan(lambda state, lane: (step(lane, state), None), state, lanes)[0]
+    return lax.fori_loop(jnp.int32(0), jnp.int32(count), sealed(step), state)
