@@ -8,8 +8,8 @@ from unittest.mock import Mock
 import jax
 import numpy as np
 import pytest
+import tensorstore
 from etils import epath
-from orbax.checkpoint import v1 as ocp
 
 import muzero_jax
 from muzero_jax.presets import PRESETS
@@ -83,9 +83,7 @@ def test_a_full_disk_keeps_the_checkpoints_and_says_so(tmp_path):
 def test_a_passing_failure_is_not_taken_for_damage(tmp_path, monkeypatch):
     shelf = Shelf(epath.Path(tmp_path), Devices.of())
     shelve(shelf, 1, 2)
-    monkeypatch.setattr(
-        ocp, "load_checkpointables", Mock(side_effect=ValueError("UNAVAILABLE: 503"))
-    )
+    monkeypatch.setattr(tensorstore, "open", Mock(side_effect=ValueError("UNAVAILABLE: 503")))
     with pytest.raises(muzero_jax.UsageError, match="2 at present"):
         shelf.restore(shapes())
 

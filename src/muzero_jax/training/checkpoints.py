@@ -141,8 +141,11 @@ def _read(path: epath.Path, shapes: Parts) -> tuple[Parts, str]:
         with alone:
             return ocp.load_checkpointables(path, {k: sealed(x) for k, x in shapes.items()}), ""
     except Exception as error:  # orbax and tensorstore report damage through many types
-        problem = f"{type(error).__name__}: {str(error)[:200]}"
-        if isinstance(error, _PASSING_ERRORS) or _PASSING_CODES.search(str(error)):
+        cause: BaseException = error
+        while cause.__cause__ is not None:
+            cause = cause.__cause__
+        problem = f"{type(cause).__name__}: {str(cause)[:200]}"
+        if isinstance(cause, _PASSING_ERRORS) or _PASSING_CODES.search(str(cause)):
             raise UsageError(f"Cannot read {path} at present ({problem}). Try again.") from error
         return {}, problem
 
