@@ -2,6 +2,7 @@ import os
 import shutil
 from functools import partial
 
+import gymnasium
 import jax
 import numpy as np
 import pytest
@@ -189,7 +190,6 @@ def test_impossible_configurations_are_refused(name, changes, message):
     [
         ("alphazero-connect4", {"env": Board("kuhn_poker")}, "chance or hidden information"),
         ("muzero-connect4", {"agent.efficiency.prefix_width": 8}, "one player's rewards"),
-        ("muzero-minatar-breakout", {"agent.td_steps": None}, "set agent.td_steps"),
         ("muzero-cartpole", {"agent.network.layers": "conv"}, "no image to convolve"),
     ],
 )
@@ -247,3 +247,56 @@ def test_a_run_that_cannot_fit_or_is_being_trained_is_refused(tmp_path):
         pytest.raises(muzero_jax.UsageError, match="Another process"),
     ):
         muzero_jax.train(tiny(), tmp_path)
+
+
+class Recall(gymnasium.Env):
+    """Shows one of two lamps, then nothing. Naming the lamp then pays 1. Actions count from 5."""
+
+    observation_space = gymnasium.spaces.Dict(
+        lamps=gymnasium.spaces.Box(0, 255, (2, 2, 1), np.uint8), time=gymnasium.spaces.Discrete(3)
+    )
+    action_space = gymnasium.spaces.Discrete(3, start=5)
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.lamp, self.time = int(self.np_random.integers(2)), 0
+        return self.observe(), {}
+
+    def step(self, action):
+        assert self.action_masks()[action - 5]
+        self.time += 1
+        return self.observe(), float(action == 5 + self.lamp), self.time == 2, False, {}
+
+    def observe(self):
+        lamps = np.zeros((2, 2, 1), np.uint8)
+        lamps[self.lamp] = 255 * (self.time == 0)
+        return {"lamps": lamps, "time": self.time}
+
+    def action_masks(self):
+        return np.array([self.time > 0, self.time > 0, self.time == 0])
+
+
+def test_muzero_learns_a_gymnasium_task_that_needs_its_history(tmp_path):
+    config = tiny(
+        agent__history=2,
+        agent__unroll=1,
+        agent__td_steps=2,
+        agent__network__stem=((4, 2, 2),),
+        agent__network__width=16,
+        learning__batch_size=32,
+        learning__learning_rate=0.02,
+        learning__warmup_updates=0,
+        save_every=100,
+        schedule=100,
+    )
+    muzero_jax.train(config, tmp_path, env=Recall, devices=1)
+    with pytest.raises(muzero_jax.UsageError, match="own env, Recall"):
+        muzero_jax.load(tmp_path)
+    agent, env = muzero_jax.load(tmp_path, env=Recall), Recall()
+    for seed in range(6):
+        first, _ = env.reset(seed=seed)
+        assert agent.act(first, env.action_masks(), 0, past=[]) == 7
+        second = env.step(7)[0]
+        assert agent.act(second, env.action_masks(), 0, past=[(first, 7)]) == 5 + env.lamp
+    with pytest.raises(muzero_jax.UsageError, match="Give `past`"):
+        agent.act(second)

@@ -93,7 +93,7 @@ class Zero(Settings):
     """Steps of the learned model in each training sample."""
     gamma: Fraction = 1.0
     td_steps: Count | None = None
-    """Steps before the value target bootstraps. None waits for the episode's end."""
+    """Steps before the value target bootstraps. None waits for the episode's end, up to 1,024."""
     td_lambda: Fraction = 1.0
     """Below 1, search values along the way are mixed into the value target."""
     support: Count = 1

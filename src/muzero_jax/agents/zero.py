@@ -38,6 +38,8 @@ from muzero_jax.search import Search
 from muzero_jax.search.choices import sample
 from muzero_jax.search.noise import mask_logits
 
+_LONGEST_RETURN = 1024
+
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class ZeroAgent:
@@ -95,7 +97,7 @@ class ZeroAgent:
 
     @property
     def _td_steps(self) -> int:
-        return min(self.config.td_steps or self.spec.max_steps, self.spec.max_steps)
+        return min(self.config.td_steps or _LONGEST_RETURN, self.spec.max_steps)
 
     def init(self, key: Array) -> PyTree:
         params = self.network.init(

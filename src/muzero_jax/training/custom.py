@@ -13,8 +13,6 @@ from muzero_jax.search import Search
 from muzero_jax.training.config import Config
 from muzero_jax.training.fingerprint import fingerprint
 
-_LONGEST_RETURN = 1024
-
 
 @dataclasses.dataclass(frozen=True)
 class Custom:
@@ -49,9 +47,6 @@ class Custom:
             "The value prefix sums one player's rewards: set agent.efficiency.prefix_width to 0": (
                 settings.efficiency.prefix_width and spec.num_players > 1
             ),
-            f"Episodes of {task.name} last up to {spec.max_steps:,} steps: set agent.td_steps to "
-            f"{_LONGEST_RETURN} or less": min(settings.td_steps or spec.max_steps, spec.max_steps)
-            > _LONGEST_RETURN,
         }
         for message, found in conflicts.items():
             if found:

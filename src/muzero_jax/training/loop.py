@@ -68,7 +68,8 @@ class Loop:
                 saving = final or iteration % config.save_every == 0
                 if saving or evaluating or iteration == first + 1:
                     losses, unread = self._read(iteration, report), None
-                period = stopping.elapsed - before
+                # A trip that follows a wait has nothing to wait for, and looks short.
+                period = max(stopping.elapsed - before, 0.9 * period)
                 if unread is None:
                     evaluated = self._evaluate(state) if evaluating else {}
                     self._log(iteration, losses | evaluated, always=final or evaluating)

@@ -53,7 +53,7 @@ class ChessReferee(GardnerReferee):
 
     def _identity(self, view: View) -> list[np.ndarray]:
         obs, legal = view["obs"], view["legal"]
-        pawn, free = obs[:, 3, :, 0] > 0, ~obs[:, 2, :, :12].any(-1)
+        pawn, free = obs[:, 3, :, 0] > 0, obs[:, 2, :, :12].sum(-1) == 0
         right = pawn[:, :-1] & free[:, 1:] & legal[:, self._UP_RIGHT]
         left = pawn[:, 1:] & free[:, :-1] & legal[:, self._UP_LEFT]
         # The mask of a finished game is all true.
