@@ -87,7 +87,7 @@ def test_a_run_against_itself_splits_each_pair_of_games(run, capsys):
 
 def test_analyze_reads_files_as_people_save_them(run, capsys, tmp_path):
     (tmp_path / "clean").write_bytes(b"4453\n\n111111\n")
-    (tmp_path / "windows").write_bytes(b"\xef\xbb\xbf4 4 5 3 \r\n\r\n1,1,1,1,1,1")
+    (tmp_path / "windows").write_bytes(b"\xef\xbb\xbf4 4 5 3 \r\n\r\n1,1,1,1,1,1\r\n \r\n")
     clean, windows = (
         call(capsys, "analyze", run, "--positions", tmp_path / name, "--simulations", 0, "--json")[
             1

@@ -33,11 +33,14 @@ def run(arguments: list[str]) -> None:
             if options.positions == "-"
             else Path(options.positions).read_bytes()
         )
-        positions = content.decode("utf-8-sig").splitlines()
+        text = content.decode("utf-8-sig")
     except OSError as error:
         raise UsageError(f"Cannot read {options.positions}: {error.strerror}.") from None
     except UnicodeDecodeError:
         raise UsageError(f"{options.positions} is not UTF-8 text. Save it as UTF-8.") from None
+
+    # An empty line is the start, but those that end a file of positions are an editor's.
+    positions = (text.rstrip() or text).splitlines()
 
     from muzero_jax.training.trained import load
 
