@@ -11,7 +11,7 @@ import numpy as np
 from jax import Array, lax
 
 from muzero_jax.core.types import Decision, Env, Exploration, Player, PyTree, TimeStep
-from muzero_jax.envs.auto_reset import random_legal, select
+from muzero_jax.envs.auto_reset import highest_legal, random_legal, select
 
 
 @dataclasses.dataclass(frozen=True)
@@ -58,7 +58,7 @@ def play_episodes(
         action, policy, value = select(table.side > 0, decisions[0], decisions[-1])
         if opening_moves:
             draws = jax.random.uniform(opening_key, table.step.legal.shape)[games // 2 * 2]
-            opening = jnp.argmax(jnp.where(table.step.legal, draws, -1), axis=-1).astype(jnp.int32)
+            opening = highest_legal(draws, table.step.legal)
             action = jnp.where(table.time < opening_moves, opening, action)
         state, step = env.step(table.state, step_key, action)
 

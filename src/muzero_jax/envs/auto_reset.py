@@ -25,10 +25,13 @@ class Tables(NamedTuple):
     next_up: Opening
 
 
+def highest_legal(draws: Array, legal: Array) -> Array:
+    """The legal action with the highest of the uniform `draws`."""
+    return jnp.argmax(jnp.where(legal, draws, -1), axis=-1).astype(jnp.int32)
+
+
 def random_legal(key: Array, legal: Array) -> Array:
-    return jnp.argmax(jnp.where(legal, jax.random.uniform(key, legal.shape), -1), axis=-1).astype(
-        jnp.int32
-    )
+    return highest_legal(jax.random.uniform(key, legal.shape), legal)
 
 
 def select(condition: Array, if_true: PyTree, if_false: PyTree) -> PyTree:
