@@ -13,6 +13,14 @@ _COMMANDS = {
     "train": "Train a preset by self-play, or resume it.",
     "eval": "Measure a run's returns, or its results against an opponent.",
     "analyze": "Find a run's move, value and policy in each of some positions.",
+    "ladder": "Rate a run's saved agents against each other.",
+    "play": "Play against a run in the terminal, or watch it play.",
+    "serve": "Open a local page to play a run, and to see its search and curves.",
+    "report": "Write one HTML file on what some runs have learned.",
+    "gtp": "Be a Go engine.",
+    "uci": "Be a chess engine.",
+    "usi": "Be a shogi engine.",
+    "records": "Read game records, and list those that cannot be used.",
     "bench": "Time the search beside mctx's.",
 }
 

@@ -58,6 +58,10 @@ class RunFolder:
         return self.path / "checkpoints"
 
     @property
+    def agents(self) -> epath.Path:
+        return self.path / "agents"
+
+    @property
     def best(self) -> epath.Path:
         return self.path / "best"
 
