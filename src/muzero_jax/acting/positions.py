@@ -1,4 +1,4 @@
-"""Sets up positions from their notation."""
+"""Sets up positions, and follows games that somebody else referees."""
 
 import functools
 from collections.abc import Callable, Sequence
@@ -8,15 +8,34 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
+from jax.typing import ArrayLike
 
 from muzero_jax.core.errors import UsageError
-from muzero_jax.core.types import Game, TimeStep
+from muzero_jax.core.types import Game, PyTree, TimeStep
 from muzero_jax.envs.auto_reset import select
-from muzero_jax.envs.pgx_game import PgxGame
-from muzero_jax.records.fen import ChessPosition, Fen
-from muzero_jax.records.notation import Notation
+from muzero_jax.records.notation import MoveList, Notation
+from muzero_jax.records.sheets import SetUp
 
 Refuse = Callable[[int, str], UsageError]
+
+
+def begin(game: Any, start: SetUp | None, komi: ArrayLike | None = None) -> TimeStep:
+    """One built-in game's first step. A `start` of None is the usual one. Only Go reads `komi`."""
+    return _firm(game.begin(start, komi))
+
+
+def follow(game: Any, state: PyTree, action: ArrayLike) -> TimeStep:
+    """Makes one game's move, even after one of our endings or against superko.
+
+    `reward`, `discount` and `last` report what our rules say of the move. The rest is ready for a
+    search, with its real mask and room before the move cap, unless the mover has no move at all.
+    """
+    return _firm(game.follow(state, jnp.asarray(action)))
+
+
+def _firm(step: TimeStep) -> TimeStep:
+    # Some of pgx's leaves are weakly typed only now and then, which would recompile their readers.
+    return jax.tree.map(lambda leaf: jnp.asarray(leaf, jnp.result_type(leaf)), step)
 
 
 def set_up(
@@ -33,7 +52,7 @@ def set_up(
             parsed.append(notation.parse(position))
         except UsageError as error:
             raise refuse(index, str(error)) from None
-    step = (_from_boards if isinstance(notation, Fen) else _from_moves)(game, parsed, refuse)
+    step = (_from_moves if isinstance(notation, MoveList) else _from_boards)(game, parsed, refuse)
     for index in np.flatnonzero(step.last).tolist():
         raise refuse(index, "the game is over, so there is no move to find.")
     return step
@@ -60,10 +79,11 @@ def _from_moves(game: Game, games: list[Any], refuse: Refuse) -> TimeStep:
 
 
 @functools.partial(jax.jit, static_argnums=0)
-def _place(game: Game, boards: ChessPosition) -> tuple[TimeStep, Array]:
-    assert isinstance(game, PgxGame)
-    states, king_en_prise = jax.vmap(game.env.set_up)(*boards)
-    return jax.vmap(game.start)(states), king_en_prise
+def _place(game: Any, boards: SetUp) -> tuple[TimeStep, Array]:
+    step = jax.vmap(game.begin)(boards)
+    # Shogi in the paper's encoding wraps both the game and its state.
+    env, states = getattr(game, "inner", game).env, getattr(step.game, "inner", step.game)
+    return step, jax.vmap(env.can_take_king)(states)
 
 
 @functools.partial(jax.jit, static_argnums=0)

@@ -13,6 +13,7 @@ START = "rnbqkbnr/pppppppp/8/8/8/8/PPPPPPPP/RNBQKBNR w KQkq - 0 1"
 _FILES, _PIECES = "abcdefgh", ".PNBRQK"
 _PAWN, _ROOK, _KING = (_PIECES.index(piece) for piece in "PRK")
 _PROMOTIONS = "rbn"
+_UNDERPROMOTIONS = 3 * len(_PROMOTIONS)
 _DISTANCES = [*range(-7, 0), *range(1, 8)]
 # The files and ranks by which each of a square's 73 actions moves its piece.
 _SHIFTS = [
@@ -40,13 +41,27 @@ class Fen:
 
     def name(self, position: str, action: int) -> str:
         parsed = self.parse(position)
-        square, plane = divmod(int(action), len(_SHIFTS))
-        (file, rank), (files, ranks) = divmod(square, 8), _SHIFTS[plane]
-        numbers = "87654321" if parsed.color else "12345678"
-        move = _FILES[file] + numbers[rank] + _FILES[file + files] + numbers[rank + ranks]
-        if parsed.board[square] != _PAWN or rank + ranks != 7:
-            return move
-        return move + (_PROMOTIONS[plane // 3] if plane < 3 * len(_PROMOTIONS) else "q")
+        pawn = parsed.board[action // len(_SHIFTS)] == _PAWN
+        return uci_name(action, bool(parsed.color), pawn)
+
+
+def uci_name(action: int, black: bool, pawn: bool) -> str:
+    square, plane = divmod(int(action), len(_SHIFTS))
+    (file, rank), (files, ranks) = divmod(square, 8), _SHIFTS[plane]
+    numbers = "87654321" if black else "12345678"
+    move = _FILES[file] + numbers[rank] + _FILES[file + files] + numbers[rank + ranks]
+    if not pawn or rank + ranks != 7:
+        return move
+    return move + (_PROMOTIONS[plane // 3] if plane < _UNDERPROMOTIONS else "q")
+
+
+def uci_action(move: str, black: bool) -> int:
+    """For a move that some piece can make."""
+    numbers = "87654321" if black else "12345678"
+    file, rank = _FILES.index(move[0]), numbers.index(move[1])
+    shift = _FILES.index(move[2]) - file, numbers.index(move[3]) - rank
+    first = _UNDERPROMOTIONS if move[4:] in ("", "q") else 3 * _PROMOTIONS.index(move[4])
+    return (8 * file + rank) * len(_SHIFTS) + _SHIFTS.index(shift, first)
 
 
 @functools.lru_cache(maxsize=16)  # a position is read again to name each of its moves

@@ -7,8 +7,9 @@ import pgx.chess
 from jax import Array
 from pgx._src.games import chess as rules
 
-# A position late in a long game still leaves a search this many moves before the cap draws it.
-_ROOM = 112
+from muzero_jax.envs.pgx_game import ROOM
+
+_LATEST = rules.MAX_TERMINATION_STEPS - ROOM
 
 
 class Chess(pgx.chess.Chess):
@@ -18,24 +19,25 @@ class Chess(pgx.chess.Chess):
         hashes = state._x.hash_history.at[0].set(rules._zobrist_hash(state._x))
         return state.replace(_x=state._x._replace(hash_history=hashes, legal_action_mask=None))
 
-    def _step(self, state: Any, action: Array, key: Array) -> Any:
+    def _step(self, state: Any, action: Array, key: Array | None) -> Any:
         x = rules._flip(rules._apply_move(state._x, rules.Action._from_label(action)))
         return self._arrive(state, x._replace(step_count=x.step_count + 1))
 
+    def move(self, state: Any, action: Array, capped: Array) -> Any:
+        after = self._step(state, action, None)
+        return after.replace(terminated=after.terminated | capped)
+
     def set_up(
         self,
+        state: Any,
         board: Array,
         color: Array,
         castling: Array,
         en_passant: Array,
         clock: Array,
         ply: Array,
-    ) -> tuple[Any, Array]:
-        """A state with no history, and whether its mover could take the king.
-
-        The arguments are in pgx's form, from the mover's side.
-        """
-        state = pgx.chess.State()
+    ) -> Any:
+        """From the start, a state with no history. The arguments are from the mover's side."""
         x = state._x._replace(
             board=board,
             color=color,
@@ -43,12 +45,21 @@ class Chess(pgx.chess.Chess):
             en_passant=en_passant,
             halfmove_count=clock,
             fullmove_count=ply // 2 + 1,
-            step_count=jnp.minimum(ply, rules.MAX_TERMINATION_STEPS - _ROOM),
+            step_count=jnp.minimum(ply, _LATEST),
             hash_history=jnp.zeros_like(state._x.hash_history),
             board_history=jnp.zeros_like(state._x.board_history),
         )
-        state = self._arrive(state, x)
-        return state.replace(observation=self.observe(state)), rules._is_checked(rules._flip(x))
+        return self._arrive(state.replace(_step_count=x.step_count), x)
+
+    def wind_back(self, state: Any) -> Any:
+        x = state._x._replace(
+            step_count=jnp.minimum(state._x.step_count, _LATEST),
+            halfmove_count=jnp.minimum(state._x.halfmove_count, 99),
+        )
+        return state.replace(_x=x)
+
+    def can_take_king(self, state: Any) -> Array:
+        return rules._is_checked(rules._flip(state._x))
 
     def _arrive(self, state: Any, x: Any) -> Any:
         legal = rules._legal_action_mask(x)

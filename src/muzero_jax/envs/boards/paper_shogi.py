@@ -9,9 +9,10 @@ import numpy as np
 from jax import Array
 from pgx._src.games import shogi as rules
 
-from muzero_jax.core.types import Game, Spec, TimeStep
+from muzero_jax.core.types import Spec, TimeStep
 from muzero_jax.envs.boards import grids
 from muzero_jax.envs.boards.shogi import occurrences
+from muzero_jax.envs.pgx_game import PgxGame
 
 _HISTORY, _PIECES, _REPEATS, _IN_HAND = 8, 28, 3, 14
 _FRAME = _PIECES + _REPEATS + _IN_HAND
@@ -50,7 +51,7 @@ class Position(NamedTuple):
 
 @dataclasses.dataclass(frozen=True)
 class PaperShogi:
-    inner: Game  # shogi in pgx's encoding
+    inner: PgxGame  # shogi in pgx's encoding
 
     @property
     def spec(self) -> Spec:
@@ -64,16 +65,26 @@ class PaperShogi:
         )
 
     def reset(self, key: Array) -> TimeStep:
-        boards, hands = (
-            jnp.full((_HISTORY, 81), -1, jnp.int8),
-            jnp.zeros((_HISTORY, 2, 7), jnp.int8),
-        )
-        return _encode(self.inner.reset(key), boards, hands, jnp.zeros(_HISTORY, jnp.int8))
+        return _first(self.inner.reset(key))
 
     def step(self, game: Position, key: Array, action: Array) -> TimeStep:
-        step = self.inner.step(game.inner, key, jnp.asarray(_MOVES.ravel())[action])
-        turned = jnp.where(game.boards < 0, -1, (game.boards + _PIECES // 2) % _PIECES)[:, ::-1]
-        return _encode(step, turned, game.hands[:, ::-1], game.repeats)
+        return _next(game, self.inner.step(game.inner, key, jnp.asarray(_MOVES.ravel())[action]))
+
+    def begin(self, start: Any, komi: None = None) -> TimeStep:
+        return _first(self.inner.begin(start))
+
+    def follow(self, game: Position, action: Array) -> TimeStep:
+        return _next(game, self.inner.follow(game.inner, jnp.asarray(_MOVES.ravel())[action]))
+
+
+def _first(step: TimeStep) -> TimeStep:
+    boards, hands = jnp.full((_HISTORY, 81), -1, jnp.int8), jnp.zeros((_HISTORY, 2, 7), jnp.int8)
+    return _encode(step, boards, hands, jnp.zeros(_HISTORY, jnp.int8))
+
+
+def _next(game: Position, step: TimeStep) -> TimeStep:
+    turned = jnp.where(game.boards < 0, -1, (game.boards + _PIECES // 2) % _PIECES)[:, ::-1]
+    return _encode(step, turned, game.hands[:, ::-1], game.repeats)
 
 
 def _encode(step: TimeStep, boards: Array, hands: Array, repeats: Array) -> TimeStep:
@@ -91,7 +102,7 @@ def _encode(step: TimeStep, boards: Array, hands: Array, repeats: Array) -> Time
     # pgx names a move by where it ends and its direction, so one distance fits each.
     origin = jax.vmap(lambda a: rules.Action._from_dlshogi_action(x, a).from_)(jnp.arange(27 * 81))
     fits = (origin[_MOVES] == _SQUARES[..., None]) | (_MOVES >= 2 * _DIRECTIONS * 81)
-    legal = (step.legal[_MOVES] & fits & (_MOVES >= 0)).ravel() | step.last
+    legal = (step.legal[_MOVES] & fits & (_MOVES >= 0)).ravel() | inner.terminated
     return step._replace(obs=_planes(position), legal=legal, game=position)
 
 

@@ -9,6 +9,9 @@ from pgx._src import struct
 from pgx._src.games import shogi as rules
 
 from muzero_jax.envs.boards.hashing import position_hash
+from muzero_jax.envs.pgx_game import ROOM
+
+_LATEST = rules.MAX_TERMINATION_STEPS - ROOM
 
 
 @struct.dataclass
@@ -27,7 +30,7 @@ class Shogi(pgx.shogi.Shogi):
             _x=state._x._replace(legal_action_mask=None),
         )
 
-    def _step(self, state: Any, action: Array, key: Array) -> Any:
+    def _step(self, state: Any, action: Array, key: Array | None) -> Any:
         after = super()._step(state, action, key)
         x, mover = after._x, state._x.color
         quiet = (jnp.arange(2) == mover) & ~rules._is_checked(rules._set_cache(x))
@@ -44,6 +47,36 @@ class Shogi(pgx.shogi.Shogi):
             terminated=after.terminated | fourfold,
             rewards=jnp.where(fourfold, outcome, after.rewards),
         )
+
+    def move(self, state: Any, action: Array, capped: Array) -> Any:
+        after = self._step(state, action, None)
+        return after.replace(terminated=after.terminated | capped)
+
+    def set_up(self, state: Any, board: Array, color: Array, hand: Array, ply: Array) -> Any:
+        """From the start, a state with no history. The arguments are from the mover's side."""
+        ply = jnp.minimum(ply, _LATEST)
+        x = state._x._replace(board=board, color=color, hand=hand, step_count=ply)
+        legal = rules._legal_action_mask(x)
+        return state.replace(
+            current_player=state._player_order[color],
+            legal_action_mask=legal,
+            terminated=~legal.any(),
+            _step_count=ply,
+            _x=x,
+            _hashes=jnp.zeros_like(state._hashes).at[ply].set(_hash(x)),
+        )
+
+    def wind_back(self, state: Any) -> Any:
+        late = state._x.step_count > _LATEST
+        earlier = jnp.roll(state._hashes, -1, 0).at[-1].set(0)
+        return state.replace(
+            _x=state._x._replace(step_count=state._x.step_count - late),
+            _hashes=jnp.where(late, earlier, state._hashes),
+            _last_quiet=state._last_quiet - late,
+        )
+
+    def can_take_king(self, state: Any) -> Array:
+        return rules._is_checked(rules._set_cache(rules._flip(state._x)))
 
 
 def occurrences(state: Any) -> Array:
