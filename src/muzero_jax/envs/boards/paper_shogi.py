@@ -76,6 +76,10 @@ class PaperShogi:
     def follow(self, game: Position, action: Array) -> TimeStep:
         return _next(game, self.inner.follow(game.inner, jnp.asarray(_MOVES.ravel())[action]))
 
+    def own_action(self, legal: Array, action: Array) -> Array:
+        """The legal move that pgx's encoding calls `action`."""
+        return (legal & (action == _MOVES.ravel())).argmax().astype(jnp.int32)
+
 
 def _first(step: TimeStep) -> TimeStep:
     boards, hands = jnp.full((_HISTORY, 81), -1, jnp.int8), jnp.zeros((_HISTORY, 2, 7), jnp.int8)

@@ -1,0 +1,122 @@
+"""Reads the main lines of chess games from PGN.
+
+python-chess reads the moves. Its own reader of files passes over whatever it does not understand
+and ends a game at a blank line, so the text is divided here.
+"""
+
+import dataclasses
+import re
+from collections.abc import Iterator
+
+from muzero_jax.records.chess_sheet import ChessSheet
+from muzero_jax.records.extra import library
+from muzero_jax.records.fen import uci_action
+from muzero_jax.records.record import Record, Unreadable, check_size, decode
+
+_TOKEN = re.compile(
+    r"""
+    \[\s*+(?P<tag>\w++)\s*+"(?P<value>[^\n]{0,4096}?)"[ \t]*\]
+    | (?P<comment>\{(?:[^}\n]++|\n(?!\[Event\ "))*+\}?)
+    | (?P<remark>;[^\n]*+|(?<![^\n])%[^\n]*+|\$\d++|e\.p\.|\d++\s*+\.++)
+    | (?P<result>1-0|0-1|1/2-1/2|1/2|\xbd-\xbd|\*)
+    | (?P<parenthesis>[()])
+    | (?P<word>[^\s(){;$.*\ufeff\x1a]++)
+    """,
+    re.VERBOSE,
+)
+_NEXT_GAME = re.compile(r'\n[ \t]*+\n\s*+(?=\[\w++ ")|\n(?=\[Event ")')
+# Bare move numbers, a novelty, and assessments such as +/- and !?
+_NO_MOVE = re.compile(r"[1-9]\d*|N|(?!--)[-+=/!?#~\xb1\u2026\u2213\u221e\u2a71\u2a72]+")
+_OUTCOMES = {"1-0": 1.0, "0-1": -1.0, "1/2-1/2": 0.0, "1/2": 0.0, "\xbd-\xbd": 0.0}
+_STANDARD = ("", "standard", "chess", "classical", "normal", "from position")
+
+
+@dataclasses.dataclass
+class Game:
+    tags: dict[str, str] = dataclasses.field(default_factory=dict)
+    moves: list[str] = dataclasses.field(default_factory=list)
+    result: str = ""
+
+
+def split(data: bytes) -> Iterator[Game | Unreadable]:
+    library("chess")
+    text, position = decode(data)[0].replace("\r\n", "\n").replace("\r", "\n"), 0
+    while True:
+        try:
+            game, position = _next_game(text, position)
+        except _Damaged as error:
+            yield error.reason
+            following = _NEXT_GAME.search(text, error.position)
+            position = following.end() if following else len(text)
+            continue
+        if game == Game():
+            return
+        yield game
+
+
+@dataclasses.dataclass
+class _Damaged(Exception):
+    reason: Unreadable
+    position: int
+
+
+def _next_game(text: str, start: int) -> tuple[Game, int]:
+    game, depth, end = Game(), 0, len(text)
+    token = None
+    try:
+        for token in _TOKEN.finditer(text, start):
+            check_size(len(game.moves), depth, token.end() - start)
+            kind, word = token.lastgroup, token[0]
+            if token["tag"]:
+                if game.moves or token["tag"] == "Event" in game.tags:
+                    end = token.start()
+                    break
+                game.tags[token["tag"]] = token["value"]
+            elif kind == "comment" and not word.endswith("}"):
+                raise Unreadable("a comment is never closed")
+            elif kind == "parenthesis":
+                depth += 1 if word == "(" else -1
+                if depth < 0:
+                    raise Unreadable("a variation is closed that was never opened")
+            elif kind == "result" and not depth:
+                game.result = word
+                return game, token.end()
+            elif kind == "word" and not depth and not _NO_MOVE.fullmatch(word):
+                game.moves.append(word)
+        if depth:
+            raise Unreadable("a variation is never closed")
+    except Unreadable as error:
+        # From just before the token, which may be the next game's first.
+        raise _Damaged(error, max(token.start() - 2 if token else 0, start + 1)) from None
+    return game, end
+
+
+def read(game: Game) -> Record:
+    chess, tags = library("chess"), {tag.lower(): value for tag, value in game.tags.items()}
+    if (variant := tags.get("variant", "")).lower() not in _STANDARD:
+        raise Unreadable(f"it is of the variant {variant[:40]!r}")
+    if tags.get("setup") == "1" and "fen" not in tags:
+        raise Unreadable("it starts from a set-up, but has no FEN")
+    try:
+        board = chess.Board(tags.get("fen") or chess.STARTING_FEN)
+    except ValueError:
+        raise Unreadable(f"{tags['fen'][:100]!r} is not a FEN") from None
+    if board.has_chess960_castling_rights():
+        raise Unreadable("it is of the variant Chess960")
+    # python-chess drops the castling rights and the en passant square that cannot be used.
+    start, sign = ChessSheet(board.fen()).start if "fen" in tags else None, 2 * board.turn - 1
+    actions: list[int] = []
+    for word in game.moves:
+        try:
+            move = board.parse_san(word.rstrip("!?+#=/~").removesuffix("ep"))
+        except ValueError:
+            move = None
+        if not move:
+            number = f"{board.fullmove_number}{'.' if board.turn else '...'}"
+            raise Unreadable(f"{number} {word[:20]!r} is not a legal move")
+        actions.append(uci_action(move.uci(), not board.turn))
+        board.push(move)
+    outcomes = {_OUTCOMES[x] for x in (game.result, tags.get("result", "")) if x in _OUTCOMES}
+    if len(outcomes) > 1:
+        raise Unreadable("its Result tag and its moves end with different results")
+    return Record("chess", start, actions, sign * outcomes.pop() + 0.0 if outcomes else None)
