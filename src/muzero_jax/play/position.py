@@ -17,6 +17,7 @@ from muzero_jax.core.types import Game, TimeStep
 from muzero_jax.envs.config import Board
 from muzero_jax.records.notation import notation_for
 from muzero_jax.records.sheets import GoSheet, Sheet, sheet_of
+from muzero_jax.training.compile_cache import UNOPTIMISED
 from muzero_jax.training.trained import TrainedAgent
 
 
@@ -97,8 +98,10 @@ class Position:
         return step
 
 
-def compile_set_ups(agent: TrainedAgent) -> None:
-    """So that no FEN, SFEN or handicap has to wait for the compiler."""
+def compile_positions(agent: TrainedAgent) -> None:
+    """So that no move, FEN, SFEN or handicap has to wait for the compiler."""
+    position = Position(agent)
+    position.push(position.legal[0])
     sheet = sheet_of(agent.config.env, agent.task.name)
     if isinstance(sheet, GoSheet):
         Position(agent, GoSheet(sheet.size, sheet.komi, white_first=True))
@@ -116,7 +119,7 @@ def _player(step: TimeStep) -> int:
     return int(_state(step).current_player[0])
 
 
-@functools.partial(jax.jit, static_argnums=(0, 1))
+@functools.partial(jax.jit, static_argnums=(0, 1), compiler_options=UNOPTIMISED)
 def _begin(game: Game, length: int, start: Any, komi: Array | None) -> TimeStep:
     step: TimeStep = jax.tree.map(lambda x: x[None], begin(game, start, komi))
     if length == 1:
@@ -125,7 +128,7 @@ def _begin(game: Game, length: int, start: Any, komi: Array | None) -> TimeStep:
     return step._replace(obs=history.push(blank, step.obs, blank.actions[:, 0], jnp.ones(1, bool)))
 
 
-@functools.partial(jax.jit, static_argnums=(0, 1))
+@functools.partial(jax.jit, static_argnums=(0, 1), compiler_options=UNOPTIMISED)
 def _follow(game: Game, length: int, before: TimeStep, action: Array) -> TimeStep:
     state = jax.tree.map(lambda x: x[0], before.game)
     step: TimeStep = jax.tree.map(lambda x: x[None], follow(game, state, action))

@@ -4,13 +4,14 @@ import math
 import threading
 import time
 from collections.abc import Callable, Collection
+from concurrent.futures import ThreadPoolExecutor
 
 import jax
 import mctx
 import numpy as np
 
-from muzero_jax.core.errors import NonFiniteError, UsageError
-from muzero_jax.play.position import Position, compile_set_ups
+from muzero_jax.core.errors import UsageError, check_finite
+from muzero_jax.play.position import Position, compile_positions
 from muzero_jax.play.thought import Edge, Nodes, Thought
 from muzero_jax.play.tree_keeper import TreeKeeper
 from muzero_jax.training.trained import MAX_SIMULATIONS, TrainedAgent
@@ -55,11 +56,13 @@ class Thinker:
         self._call_seconds = 0.0  # of the latest model call
 
         position = Position(agent)
-        compile_set_ups(agent)
-        if model is not None:
-            self._keeper = TreeKeeper(
-                model, agent.params, position.step, leaves, capacity, megabytes << 20
-            )
+        with ThreadPoolExecutor(1) as beside:  # the compiler releases the GIL
+            rules = beside.submit(compile_positions, agent)
+            if model is not None:
+                self._keeper = TreeKeeper(
+                    model, agent.params, position.step, leaves, capacity, megabytes << 20
+                )
+            rules.result()
         self.think(position, 0)
         position.push(self.think(position, 1).action)
         self.think(position, 1)
@@ -102,7 +105,7 @@ class Thinker:
 
         root = keeper.evaluate(position.step)
         logits = np.where(legal, root.prior_logits[0].astype(np.float64), -np.inf)
-        _check(np.isfinite(root.value[0]) and np.isfinite(logits.max()))
+        check_finite(root.value[0] + logits.max())
         prior = np.exp(logits - logits.max())
         prior /= prior.sum()
 
@@ -124,13 +127,12 @@ class Thinker:
             if not (count := self._chunk(kept + done, simulations - done, deadline - before)):
                 break
             keeper.grow(count)
+            check_finite(np.float32(0 if keeper.finite else math.nan))
             done, now = keeper.used - kept, time.monotonic()
             self._call_seconds = (now - before) / -(-count // self._leaves)
-            _check(keeper.finite)
             if report is not None and now - reported >= report_every:
                 report(thought(Nodes(keeper.words, prior), done))
                 reported = time.monotonic()
-        _check(keeper.finite)
         return thought(Nodes(keeper.words, prior), done)
 
     def _chunk(self, size: int, wanted: int, seconds: float) -> int:
@@ -202,10 +204,3 @@ def _ranked(nodes: Nodes, prior: np.ndarray, legal: np.ndarray) -> list[Edge]:
 def _same(one: object, other: object) -> bool:
     ours, theirs = jax.tree.leaves(one), jax.tree.leaves(other)
     return len(ours) == len(theirs) and all(map(np.array_equal, ours, theirs))
-
-
-def _check(finite: bool | np.bool_) -> None:
-    if not finite:
-        raise NonFiniteError(
-            "The network gave a non-finite number, so its moves would mean nothing."
-        )

@@ -36,8 +36,11 @@ class TreeKeeper:
         self._plant = jax.jit(self._search.start, static_argnums=2)
         self._advance = jax.jit(self._advanced, donate_argnums=1)
         self._grow = jax.jit(self._grown, donate_argnums=2)
-        self.capacity = self._fitting(self.evaluate(example), most, memory)
+        root = self.evaluate(example)
+        self.capacity = self._fitting(root, most, memory)
         self._tree: Any = None
+        self.plant(root, np.asarray(example.legal)[0])
+        self.grow(1)
 
     def evaluate(self, step: TimeStep) -> mctx.RootFnOutput:
         return jax.device_get(self._evaluate(self._params, self._key, step))

@@ -1,0 +1,148 @@
+"""A game of Go as GTP allows it: with handicap, a komi that changes, and moves out of turn."""
+
+from collections.abc import Callable, Iterable
+from pathlib import Path
+
+from sgfmill import ascii_boards, handicap_layout, sgf, sgf_moves
+
+from muzero_jax.core.errors import UsageError
+from muzero_jax.play.position import Position
+from muzero_jax.records.sheets import GoSheet, sheet_of
+from muzero_jax.training.trained import TrainedAgent
+
+_LARGEST_FILE, _LONGEST_RECORD = 2**24, 5000  # bytes, moves
+
+
+class GoGame:
+    """Colours are "b" and "w", and points are actions. Errors carry GTP's own words."""
+
+    def __init__(self, agent: TrainedAgent) -> None:
+        sheet = sheet_of(agent.config.env, agent.task.name)
+        assert isinstance(sheet, GoSheet)
+        self._agent, self.size = agent, sheet.size
+        self._replay(sheet, [])
+
+    @property
+    def sheet(self) -> GoSheet:
+        sheet = self._positions[-1].sheet
+        assert isinstance(sheet, GoSheet)
+        return sheet
+
+    @property
+    def to_move(self) -> str:
+        return "bw"[(len(self.sheet.actions) + self.sheet.white_first) % 2]
+
+    def facing(self, colour: str) -> Position:
+        """The position with that colour to move."""
+        if colour == self.to_move:
+            return self._positions[-1]
+        # A pass for the other side would tell the search that one more pass ends the game.
+        stones = self._stones(self.sheet.board.list_occupied_points())
+        return Position(self._agent, GoSheet(self.size, self.sheet.komi, *stones, colour == "w"))
+
+    def play(self, colour: str, action: int) -> None:
+        """Refuses a ko's immediate recapture, but leaves superko to the controller's rules."""
+        position = self.facing(colour).copy()
+        try:
+            position.push(action, strict=False)
+        except UsageError:
+            raise UsageError("illegal move") from None
+        if action < self.size**2 and self._moves and self._moves[-1][0] != colour:
+            before, after = self._positions[-2].sheet, position.sheet
+            assert isinstance(before, GoSheet) and isinstance(after, GoSheet)  # noqa: PT018
+            if before.board.board == after.board.board:
+                raise UsageError("illegal move")
+        self._positions.append(position)
+        self._moves.append((colour, action))
+
+    def undo(self) -> None:
+        if not self._moves:
+            raise UsageError("cannot undo")
+        self._positions.pop()
+        self._moves.pop()
+
+    def clear(self) -> None:
+        self._replay(GoSheet(self.size, self.sheet.komi), [])
+
+    def set_komi(self, komi: float) -> None:
+        start = self._start
+        self._replay(
+            GoSheet(self.size, komi, start.black, start.white, start.white_first), self._moves
+        )
+
+    def set_handicap(self, stones: list[int]) -> None:
+        self._check_empty()
+        points = self.size**2
+        if not 2 <= len(set(stones)) == len(stones) < points or points in stones:
+            raise UsageError("bad vertex list")
+        self._replay(GoSheet(self.size, self.sheet.komi, stones, white_first=True), [])
+
+    def fixed_handicap(self, count: int) -> list[int]:
+        self._check_empty()
+        try:
+            return [self._action(p) for p in handicap_layout.handicap_points(count, self.size)]
+        except ValueError:
+            raise UsageError("invalid number of stones") from None
+
+    def free_handicap(self, count: int, ranked: Callable[[Position], list[int]]) -> list[int]:
+        """The usual points as far as they go, and then the best that `ranked` knows."""
+        self._check_empty()
+        if not 2 <= count < self.size**2:
+            raise UsageError("invalid number of stones")
+        usual = min(count, handicap_layout.max_fixed_handicap_for_board_size(self.size))
+        stones = self.fixed_handicap(usual) if usual else []
+        while len(stones) < count:
+            position = Position(self._agent, GoSheet(self.size, self.sheet.komi, stones))
+            stones.append(next(action for action in ranked(position) if action < self.size**2))
+        return stones
+
+    def load(self, path: str, before_move: int | None) -> None:
+        """The main line of an SGF file. The game stays as it is if that cannot be played."""
+        kept = self._start, self._positions, self._moves
+        try:
+            with Path(path).open("rb") as file:
+                record = sgf.Sgf_game.from_bytes(file.read(_LARGEST_FILE))
+            if record.get_size() != self.size:
+                raise ValueError(f"this engine plays only on {self.size}x{self.size}")
+            board, plays = sgf_moves.get_setup_and_moves(record)
+            if len(plays) > _LONGEST_RECORD:
+                raise ValueError(f"it has over {_LONGEST_RECORD} moves")
+            root, stones = record.get_root(), self._stones(board.list_occupied_points())
+            first = root.get("PL") if root.has_property("PL") else "bw"[bool(record.get_handicap())]
+            first = plays[0][0] if plays else first
+            komi = record.get_komi() if root.has_property("KM") else self.sheet.komi
+            moves = [(colour, self._action(point)) for colour, point in plays]
+            end = None if before_move is None else max(before_move - 1, 0)
+            self._replay(GoSheet(self.size, komi, *stones, first == "w"), moves[:end])
+        except (OSError, ValueError) as error:
+            self._start, self._positions, self._moves = kept
+            raise UsageError(f"cannot load file: {error}") from None
+
+    def score(self) -> str:
+        """By Tromp-Taylor, under which every stone is alive."""
+        lead = self.sheet.board.area_score() - self.sheet.komi
+        return f"{'B' if lead > 0 else 'W'}+{abs(lead):g}" if lead else "0"
+
+    def drawing(self) -> str:
+        return str(ascii_boards.render_board(self.sheet.board))
+
+    def _replay(self, start: GoSheet, moves: list[tuple[str, int]]) -> None:
+        self._start, self._positions = start, [Position(self._agent, start)]
+        self._moves: list[tuple[str, int]] = []
+        for colour, action in moves:
+            self.play(colour, action)
+
+    def _check_empty(self) -> None:
+        if not self.sheet.board.is_empty():
+            raise UsageError("board not empty")
+
+    def _action(self, point: tuple[int, int] | None) -> int:
+        return self.size**2 if point is None else (self.size - 1 - point[0]) * self.size + point[1]
+
+    def _stones(
+        self, occupied: Iterable[tuple[str, tuple[int, int]]]
+    ) -> tuple[list[int], list[int]]:
+        stones: dict[str, list[int]] = {"b": [], "w": []}
+        for colour, point in occupied:
+            stones[colour].append(self._action(point))
+        return stones["b"], stones["w"]
