@@ -5,7 +5,7 @@ import sys
 import time
 
 import pytest
-from test_training import TINY
+from runs import TINY
 
 from muzero_jax.cli import main
 

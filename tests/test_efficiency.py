@@ -8,11 +8,12 @@ import pytest
 
 from muzero_jax.agents.augmentation import augment
 from muzero_jax.agents.config import Efficiency, Reanalyse, Zero
-from muzero_jax.agents.losses import inconsistency
+from muzero_jax.agents.losses import inconsistency, real_states
 from muzero_jax.agents.reanalysis import horizons
 from muzero_jax.agents.zero import ZeroAgent
 from muzero_jax.core.support import Support
 from muzero_jax.core.types import Batch, History, Spec, Step, TimeStep
+from muzero_jax.envs.task import Task
 from muzero_jax.networks.config import Architecture
 from muzero_jax.training.config import Learning
 from muzero_jax.training.learner import Learner
@@ -62,9 +63,9 @@ def batch_of(agent, ages, reward=1.0):
 
 def known_targets(ages, reward=1.0, **settings):
     config = Zero(unroll=1, td_steps=3, support=50, **settings)
-    agent = ZeroAgent(config, SPEC, None, 4, custom_network=lambda spec, bins: Known())
+    agent = ZeroAgent(config, Task("", SPEC), 4, custom_network=lambda spec, bins: Known())
     batch = batch_of(agent, ages, reward)
-    return jax.device_get(jax.jit(lambda: agent.targets(agent.init(KEY), KEY, batch, 7))())
+    return jax.device_get(jax.jit(lambda: agent.targets(None, agent.init(KEY), KEY, batch, 7))())
 
 
 def test_reanalyse_refreshes_its_share_and_leaves_fresh_data_alone():
@@ -97,7 +98,7 @@ def shaken(agent):
 
 def test_the_value_prefix_learns_sums_and_the_search_takes_their_differences():
     config = Zero(network=TINY, unroll=2, td_steps=1, support=3, efficiency=Efficiency(0, 8, 8))
-    agent = ZeroAgent(config, SPEC, None, 2)
+    agent = ZeroAgent(config, Task("", SPEC), 2)
     network, model, batch = agent.network, agent.model, batch_of(agent, [0])
 
     @jax.jit
@@ -112,7 +113,7 @@ def test_the_value_prefix_learns_sums_and_the_search_takes_their_differences():
             carry, summed = network.apply(params, carry, embedding[0], method="sum_rewards")
             rewards.append(output.reward[0])
             logits.append(summed[0])
-        loss = agent.loss(params, agent.targets(None, KEY, batch, 0))[0]["reward_loss"]
+        loss = agent.loss(params, agent.targets(None, None, KEY, batch, 0))[0]["reward_loss"]
         return jnp.stack(rewards), jnp.stack(logits), loss[0]
 
     rewards, logits, loss = jax.device_get(run())
@@ -136,7 +137,11 @@ def test_consistency_pairs_each_step_with_its_observation_and_holds_the_target_s
 
     observed = jnp.array([[[1.0, 0], [0, 1], [1, 0]], [[1, 0], [1, 0], [-1, 0]]])
     imagined, params = jnp.tile(jnp.array([2.0, 0]), (3, 2, 1)), {"params": {"turn": 0.0}}
-    gaps, back = jax.vjp(lambda *x: inconsistency(Plain(), *x, observed), params, imagined)
+
+    def gaps_of(params, imagined):
+        return inconsistency(Plain(), params, imagined, real_states(Plain(), params, observed))
+
+    gaps, back = jax.vjp(gaps_of, params, imagined)
     np.testing.assert_allclose(gaps.T, [[0, 1, 0], [0, 0, 2]], atol=1e-6)
     by_params, by_state = back(jnp.ones_like(gaps))
     assert by_params["params"]["turn"] == 0

@@ -3,11 +3,11 @@ import dataclasses
 import jax
 import jax.numpy as jnp
 import numpy as np
-import pytest
 
 from muzero_jax.acting.actor import Actor, temperature
 from muzero_jax.acting.config import SelfPlay
-from muzero_jax.acting.evaluation import Match, RandomPlayer, elo_interval, play_episodes
+from muzero_jax.acting.evaluation import play_episodes
+from muzero_jax.agents.rollouts import RandomPlayer
 from muzero_jax.core.types import Decision, Spec, TimeStep
 from muzero_jax.envs.auto_reset import AutoReset, random_legal
 from muzero_jax.envs.catalogue import make_task
@@ -98,61 +98,15 @@ def test_temperature_schedules():
     assert found == [[1, 0], [0.5, 0], [0.25, 0]]
 
 
-def test_a_match_alternates_sides_and_counts_distinct_games():
-    class Marked:  # plays the highest free cell, and so shows which games it started
-        def act(self, params, key, step, explore):
-            return Decision(
-                8 - jnp.argmax(step.legal[:, ::-1], -1).astype(jnp.int32),
-                step.legal * 1.0,
-                step.reward,
-            )
-
-    env = AutoReset(game_of("tic_tac_toe"), 40)
-    played = jax.device_get(
-        jax.jit(lambda: play_episodes(env, [Marked(), RandomPlayer()], [None] * 2, KEY))()
-    )
-    assert (played.moves[::2, 0] == 8).all()
-    assert (played.moves[1::2, 0] != 8).sum() > 10
-    lengths = (played.moves >= 0).sum(-1)
-    we_moved_last = (lengths % 2 == 1) == (np.arange(40) % 2 == 0)
-    decided = played.score != 0
-    np.testing.assert_array_equal(played.score[decided] > 0, we_moved_last[decided])
-    match = Match.of(played)
-    assert match.wins + match.draws + match.losses == 40
-    assert 2 < match.distinct_games == len({tuple(game) for game in played.moves})
-
-
-def test_paired_openings_respect_each_games_own_moves():
-    env = AutoReset(game_of("kuhn_poker"), 2)
-
-    class Dealt:  # one game may only bet, and the other only pass
-        spec, step = env.spec, staticmethod(env.step)
-
-        def reset(self, key):
-            state, step = env.reset(key)
-            return state, step._replace(legal=jnp.eye(2, dtype=bool))
-
-    played = jax.jit(lambda: play_episodes(Dealt(), [RandomPlayer()] * 2, [None] * 2, KEY, 1))()
-    assert played.moves[:, 0].tolist() == [0, 1]
-
-
 def test_evaluation_goes_on_past_a_lost_life():
     class Mortal(Counter):
         def at(self, time):
             return super().at(time)._replace(discount=time % 2 * 1.0)
 
-    played = jax.jit(lambda: play_episodes(AutoReset(Mortal(), 1), [RandomPlayer()], [None], KEY))()
-    assert played.score.tolist() == [4]
+    played = jax.jit(lambda: play_episodes(AutoReset(Mortal(), 1), RandomPlayer(), None, KEY))()
+    assert played.tolist() == [4]
 
 
 def test_random_moves_are_legal_and_uniform():
     moves = random_legal(KEY, jnp.tile(jnp.array([False, True, False, True]), (2000, 1)))
     np.testing.assert_allclose(np.bincount(moves) / 2000, [0, 0.5, 0, 0.5], atol=0.04)
-
-
-def test_elo():
-    elo, low, high = elo_interval(75, 100)
-    assert (elo, low, high) == pytest.approx(
-        (190.8, 112.9, 268.8), abs=0.2
-    )  # Wilson: 65.7% to 82.5%
-    assert np.isfinite(elo_interval(40, 40)).all()

@@ -7,7 +7,8 @@ import numpy as np
 import pytest
 from test_envs import KEY, collect
 
-from muzero_jax.acting.evaluation import RandomPlayer, play_episodes
+from muzero_jax.acting.evaluation import play_episodes
+from muzero_jax.agents.rollouts import RandomPlayer
 from muzero_jax.core.errors import UsageError
 from muzero_jax.core.types import Decision
 from muzero_jax.envs.atari_scores import human_normalised
@@ -114,6 +115,7 @@ def test_atari_evaluation_plays_through_lost_lives_up_to_the_time_limit():
     assert np.flatnonzero(rows.last[0]).tolist() == [100]
     assert rows.discount.all()
     env = task.env(2, history=4)
-    played = jax.jit(lambda: play_episodes(env, [RandomPlayer()], [None], KEY))()
-    assert (played.moves >= 0).all()
+    played = jax.jit(lambda: play_episodes(env, RandomPlayer(), None, KEY))()
+    assert played.shape == (2,)
+    assert (played >= 0).all()
     assert human_normalised(30.5, task.baselines) == 1

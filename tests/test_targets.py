@@ -7,15 +7,16 @@ import numpy as np
 import pytest
 
 from muzero_jax.agents.config import Zero
-from muzero_jax.agents.losses import unroll, zero_losses
+from muzero_jax.agents.losses import unroll
 from muzero_jax.agents.targets import unroll_targets
 from muzero_jax.agents.zero import ZeroAgent
 from muzero_jax.core.returns import n_step_returns
 from muzero_jax.core.support import Support, squash, unsquash
 from muzero_jax.core.types import Spec, Step
+from muzero_jax.envs.task import Task
 from muzero_jax.networks.config import Architecture
 from muzero_jax.networks.convolution import Conv, convolve
-from muzero_jax.networks.zero import rescale
+from muzero_jax.networks.layers import rescale
 
 KEY = jax.random.key(0)
 
@@ -138,17 +139,18 @@ def test_loss_weights_at_the_uniform_start():
     rows = window([0, 1], [-1, 0], [0, 0, 0], last_at=2)
     found = unroll_targets(KEY, rows, jnp.zeros((1, 5)))
     config = Zero(network=Architecture(width=8, blocks=0, dynamics_blocks=0))
-    agent = ZeroAgent(config, Spec(jax.ShapeDtypeStruct((1,), jnp.float32), 4, 2, 9), None, 1)
+    agent = ZeroAgent(config, Task("", Spec(jax.ShapeDtypeStruct((1,), jnp.float32), 4, 2, 9)), 1)
 
     @jax.jit
     def losses():
-        return zero_losses(agent.network, agent.support, agent.init(KEY), found)[0]
+        return agent.loss(agent.init(KEY), found)[0]
 
     expected = {
         "policy_loss": 1.25 * np.log(4),
         "value_loss": 2 * np.log(3),
         "reward_loss": np.log(3),
         "discount_loss": np.log(3),
+        "loss": 1.25 * np.log(4) + 4 * np.log(3),
     }
     assert jax.tree.map(lambda x: x.item(), losses()) == pytest.approx(expected)
 

@@ -6,6 +6,7 @@ import gymnasium
 import jax
 import numpy as np
 import pytest
+from runs import tiny
 
 import muzero_jax
 from muzero_jax import search
@@ -19,28 +20,6 @@ from muzero_jax.training.fingerprint import fingerprint
 from muzero_jax.training.iteration import Trainer
 from muzero_jax.training.run_folder import RunFolder
 from muzero_jax.training.saved_state import restore
-
-TINY = {
-    "agent.network.width": 8,
-    "agent.network.blocks": 0,
-    "agent.network.dynamics_blocks": 0,
-    "agent.simulations": 2,
-    "agent.play_simulations": 2,
-    "self_play.envs": 4,
-    "self_play.steps": 4,
-    "learning.batch_size": 4,
-    "learning.updates": 2,
-    "replay.steps": 16,
-    "log_every": 1,
-    "save_every": 2,
-    "eval_every": None,
-}
-
-
-def tiny(name="muzero-tictactoe", **changes):
-    return muzero_jax.preset(
-        name, TINY | {key.replace("__", "."): value for key, value in changes.items()}
-    )
 
 
 def saved(config, path):
@@ -188,7 +167,7 @@ def test_impossible_configurations_are_refused(name, changes, message):
 @pytest.mark.parametrize(
     ("name", "changes", "message"),
     [
-        ("alphazero-connect4", {"env": Board("kuhn_poker")}, "chance or hidden information"),
+        ("alphazero-connect4", {"env": Board("kuhn_poker")}, "hidden information"),
         ("muzero-connect4", {"agent.efficiency.prefix_width": 8}, "one player's rewards"),
         ("muzero-cartpole", {"agent.network.layers": "conv"}, "no image to convolve"),
     ],

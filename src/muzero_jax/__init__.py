@@ -4,18 +4,22 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from muzero_jax.agents.tabular import evaluate_policy, value_iteration
     from muzero_jax.core.errors import NonFiniteError, UsageError
     from muzero_jax.core.types import History, Spec, TimeStep
     from muzero_jax.envs.check import check_env
+    from muzero_jax.envs.mdp import FiniteMdp
     from muzero_jax.presets import preset
     from muzero_jax.training.cluster import join
-    from muzero_jax.training.config import Config
+    from muzero_jax.training.config import Config, override
+    from muzero_jax.training.ladder import ladder, saved_iterations
     from muzero_jax.training.loggers import TensorBoard
     from muzero_jax.training.run import Run, train
     from muzero_jax.training.trained import TrainedAgent, load
 
 __all__ = [
     "Config",
+    "FiniteMdp",
     "History",
     "NonFiniteError",
     "Run",
@@ -25,14 +29,20 @@ __all__ = [
     "TrainedAgent",
     "UsageError",
     "check_env",
+    "evaluate_policy",
     "join",
+    "ladder",
     "load",
+    "override",
     "preset",
+    "saved_iterations",
     "train",
+    "value_iteration",
 ]
 
 _HOMES = {
     "Config": "training.config",
+    "FiniteMdp": "envs.mdp",
     "History": "core.types",
     "NonFiniteError": "core.errors",
     "Run": "training.run",
@@ -42,10 +52,15 @@ _HOMES = {
     "TrainedAgent": "training.trained",
     "UsageError": "core.errors",
     "check_env": "envs.check",
+    "evaluate_policy": "agents.tabular",
     "join": "training.cluster",
+    "ladder": "training.ladder",
     "load": "training.trained",
+    "override": "training.config",
     "preset": "presets",
+    "saved_iterations": "training.ladder",
     "train": "training.run",
+    "value_iteration": "agents.tabular",
 }
 
 

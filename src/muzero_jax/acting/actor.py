@@ -8,8 +8,12 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from muzero_jax.acting.config import SelfPlay
+from muzero_jax.acting.resignation import Resigning
+from muzero_jax.core.actions import Actions
 from muzero_jax.core.history import newest
-from muzero_jax.core.types import Decision, Env, Exploration, Player, PyTree, Step, TimeStep
+from muzero_jax.core.sharding import Shards
+from muzero_jax.core.types import RESIGN, Decision, Env, Exploration, Player, PyTree, Step, TimeStep
+from muzero_jax.envs.auto_reset import select
 
 
 class ActorState(NamedTuple):
@@ -17,6 +21,7 @@ class ActorState(NamedTuple):
     step: TimeStep
     moves: Array  # in the current episodes
     score: Array  # their rewards so far
+    watch: PyTree = None  # for resignation
 
 
 class Episodes(NamedTuple):
@@ -33,47 +38,78 @@ def temperature(config: SelfPlay, iteration: Array, moves: Array) -> Array:
     return jnp.where(sampling, jnp.full(moves.shape, config.temperature * 0.5**halvings), 0)
 
 
+def epsilon(config: SelfPlay, iteration: Array) -> Array:
+    start, end = config.epsilon
+    return start + (end - start) * jnp.minimum(iteration / config.epsilon_iterations, 1)
+
+
 @dataclasses.dataclass(frozen=True)
 class Actor:
     config: SelfPlay
     env: Env
     player: Player
+    shards: Shards = Shards()
+
+    @property
+    def resigning(self) -> Resigning | None:
+        config = self.config.resignation
+        return Resigning(config, self.shards) if config.mistakes else None
 
     def init(self, key: Array) -> ActorState:
         env, step = self.env.reset(key)
-        return ActorState(
-            env, step, jnp.zeros_like(step.reward, jnp.int32), jnp.zeros_like(step.reward)
-        )
+        score = jnp.zeros_like(step.reward)
+        watch = self.resigning.init(len(score)) if self.resigning else None
+        return ActorState(env, step, score.astype(jnp.int32), score, watch)
 
     def collect(
         self, params: PyTree, state: ActorState, key: Array, iteration: Array
     ) -> tuple[ActorState, Step, Episodes]:
         """Plays on, and returns the `[E, T]` rows."""
+        resigning = self.resigning
+        threshold = resigning.threshold(state.watch) if resigning else jnp.float32(-1)
 
         def move(state: ActorState, keys: Array) -> tuple[ActorState, tuple[Step, Episodes]]:
-            now = state.step
+            now, watch = state.step, state.watch
             explore = Exploration(temperature(self.config, iteration, state.moves))
-            decision = self._decide(params, keys[0], now, explore)
-            env, then = self.env.step(state.env, keys[1], decision.action)
+            action, _, value = decision = self._decide(params, keys[0], now, explore, iteration)
+            if resigning:
+                action = jnp.where(resigning.resigns(watch, threshold, value), RESIGN, action)
+            env, then = self.env.step(state.env, keys[1], action)
+            if resigning:
+                watch = resigning.observe(watch, keys[2], threshold, value, then)
             row = Step(newest(now.obs), now.legal, now.last, *decision, then.reward, then.discount)
             moves = jnp.where(now.last, 0, state.moves + 1)
             score = jnp.where(now.last, 0, state.score + then.reward)
             ended = Episodes(*(jnp.sum(x * then.last) for x in (1, moves, score)))
-            return ActorState(env, then, moves, score), (row, ended)
+            return ActorState(env, then, moves, score, watch), (row, ended)
 
-        keys = jax.random.split(key, (self.config.steps, 2))
+        keys = jax.random.split(key, (self.config.steps, 3))
         state, outputs = lax.scan(move, state, keys)
         rows, ended = outputs
         return state, jax.tree.map(lambda x: x.swapaxes(0, 1), rows), jax.tree.map(jnp.sum, ended)
 
-    def _decide(self, params: PyTree, key: Array, step: TimeStep, explore: Exploration) -> Decision:
+    def _decide(
+        self, params: PyTree, key: Array, step: TimeStep, explore: Exploration, iteration: Array
+    ) -> Decision:
+        def decide(key: Array, step: TimeStep, explore: Exploration) -> Decision:
+            if not any(self.config.epsilon):
+                return self.player.act(params, key, step, explore)
+            key, coin_key, move_key = jax.random.split(key, 3)
+            decision = self.player.act(params, key, step, explore)
+            at_random = jax.random.uniform(coin_key, step.last.shape) < epsilon(
+                self.config, iteration
+            )
+            draws = jnp.where(step.legal, jax.random.uniform(move_key, step.legal.shape), -1)
+            random = Actions.of(self.env.spec).best(draws)
+            return decision._replace(action=select(at_random, random, decision.action))
+
         groups = self.config.groups
         if groups == 1:
-            return self.player.act(params, key, step, explore)
+            return decide(key, step, explore)
 
         def decide_and_send(group: tuple[Array, Array, tuple[TimeStep, Exploration]]) -> Decision:
             index, key, inputs = group
-            decision = self.player.act(params, key, *inputs)
+            decision = decide(key, *inputs)
             self.env.send(index, decision.action)
             return decision
 

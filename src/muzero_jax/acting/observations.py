@@ -1,6 +1,7 @@
 """What a user's own loop has seen, as a `TimeStep` of one row."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -18,10 +19,10 @@ def observed(
     history: int,
     observation: PyTree,
     legal: ArrayLike | None,
-    past: Sequence[tuple[PyTree, int]] | None,
+    past: Sequence[tuple[PyTree, Any]] | None,
 ) -> TimeStep:
     actions = task.spec.num_actions
-    if legal is None and task.spec.num_players == 2:
+    if legal is None and (task.spec.num_players == 2 or task.name == "2048"):
         raise UsageError("A board game needs `legal`, the mask of moves that can be made.")
     mask = np.ones(actions, bool) if legal is None else np.asarray(legal, bool)
     if mask.shape != (actions,) or not mask.any():
@@ -35,8 +36,9 @@ def observed(
             )
         recent = list(past)[-history:]
         frames = [*(_frame(task, seen) for seen, _ in recent), obs]
-        arrivals = [-1, *(action - task.first_action for _, action in recent)]
-        obs = blank(obs, history)
+        obs = blank(obs, history, task.spec.action_shape)
+        taken = (task.codec.encode(action) if task.codec else action for _, action in recent)
+        arrivals = [obs.actions[0, 0], *taken]
         for frame, action in zip(frames, arrivals, strict=True):
             obs = push(obs, frame, jnp.array([action], jnp.int32), jnp.zeros(1, bool))
     zero, no = np.zeros(1, np.float32), np.zeros(1, bool)

@@ -2,7 +2,9 @@
 
 import dataclasses
 import math
-from typing import Literal
+from typing import Annotated, ClassVar, Literal
+
+from annotated_types import Ge, Le
 
 from muzero_jax.core.settings import Count, Fraction, Natural, NonNegative, Positive, Settings
 from muzero_jax.networks.config import Architecture
@@ -74,6 +76,26 @@ class Efficiency(Settings):
 
 
 @dataclasses.dataclass(frozen=True)
+class Stochastic(Settings):
+    """Stochastic MuZero's afterstates and chance codes. With the rules, chance is always known."""
+
+    outcomes: Natural = 0
+    """Codes that chance can choose from after an action; 0 is a deterministic model."""
+    commitment_weight: NonNegative = 0.05
+    """Of the loss that keeps the encoder to the code that it chose."""
+
+
+@dataclasses.dataclass(frozen=True)
+class Sampling(Settings):
+    """Sampled MuZero, for actions that are continuous, have several parts, or are very many."""
+
+    actions: Annotated[int, Ge(0), Le(1024)] = 0
+    """Drawn at each node; 0 searches every action."""
+    uniform: Fraction = 0.1
+    """The share of each factor's draws that ignores the policy. The prior corrects for it."""
+
+
+@dataclasses.dataclass(frozen=True)
 class Zero(Settings):
     """MuZero and AlphaZero."""
 
@@ -105,3 +127,74 @@ class Zero(Settings):
     value_weight: NonNegative = 1.0
     reanalyse: Reanalyse = Reanalyse()
     efficiency: Efficiency = Efficiency()
+    stochastic: Stochastic = Stochastic()
+    sampling: Sampling = Sampling()
+    leaf_symmetry: bool = False
+    """With the rules, show the network each position under a random symmetry of the board."""
+
+    @property
+    def target_period(self) -> int | None:
+        return self.reanalyse.target_period if self.reanalyse.share else None
+
+    @property
+    def conflicts(self) -> dict[str, object]:
+        """Messages, each with whether it applies."""
+        search, reanalyse, extras = self.search, self.reanalyse, self.efficiency
+        on_mctx, by_rules = self.engine == "mctx", self.model == "rules"
+        codes = self.stochastic.outcomes
+        return {
+            "agent.history above 1 needs agent.model 'learned'": by_rules and self.history > 1,
+            "agent.reanalyse needs agent.model 'learned'": by_rules and reanalyse.share,
+            "Consistency, the value prefix and chance codes need agent.model 'learned'": by_rules
+            and (extras.consistency_weight or extras.prefix_width or codes),
+            "agent.leaf_symmetry needs agent.model 'rules'": self.leaf_symmetry and not by_rules,
+            "agent.reanalyse needs agent.td_steps, to bound the rows that it reads": reanalyse.share
+            and self.td_steps is None,
+            "Reanalyse's shorten_every and search_value_age need a share above 0": (
+                not reanalyse.share
+                and (reanalyse.shorten_every, reanalyse.search_value_age) != (None, None)
+            ),
+            "agent.search.waves needs agent.engine 'compact'": on_mctx
+            and isinstance(search, Gumbel)
+            and search.waves,
+            "agent.search.normalise 'tree' needs agent.engine 'compact'": on_mctx
+            and isinstance(search, Puct)
+            and search.normalise == "tree",
+            "agent.stochastic needs agent.engine 'compact'": codes and on_mctx,
+            # The last would give an afterstate a value that does not depend on its action.
+            "agent.stochastic cannot be combined with agent.sampling, the value prefix or "
+            "Reanalyse's search_value_age": codes
+            and (
+                self.sampling.actions
+                or extras.prefix_width
+                or reanalyse.search_value_age is not None
+            ),
+        }
+
+
+@dataclasses.dataclass(frozen=True)
+class QLearning(Settings):
+    """DQN, and tabular Q-learning."""
+
+    kind: Literal["residual", "plain", "table"] = "residual"
+    """AlphaZero's network; DQN's stem and one hidden layer; or a table, on one-hot observations."""
+    network: Architecture = Architecture()
+    history: Count = 1
+    """How many of the latest observations the network sees."""
+    gamma: Fraction = 0.99
+    td_steps: Annotated[int, Ge(1), Le(1024)] = 1
+    """Steps of real reward before the target bootstraps."""
+    double: bool = False
+    """The learning network picks the action whose value the target network gives."""
+    target_period: Count = 100
+    """Updates between copies of the weights to the target network."""
+    error_clip: Positive | None = 1.0
+    """Larger errors count as this in the gradient (Huber's loss)."""
+    clip_rewards: bool = False
+    """Learn from the signs of rewards. Logged returns are never clipped."""
+
+    # It has no model, and so no search.
+    model: ClassVar[str] = "none"
+    simulations: ClassVar[int] = 0
+    play_simulations: ClassVar[int] = 0
+    reanalyse: ClassVar[Reanalyse] = Reanalyse()

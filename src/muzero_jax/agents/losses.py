@@ -1,11 +1,14 @@
 """MuZero's loss. AlphaZero's is the same with no steps to unroll."""
 
+from typing import NamedTuple
+
 import jax
 import jax.numpy as jnp
 import optax
 from jax import Array, lax
 
 from muzero_jax.agents.targets import Targets
+from muzero_jax.core.actions import Actions
 from muzero_jax.core.support import TURNS, Support
 from muzero_jax.core.types import Network, PyTree
 from muzero_jax.networks.assembly import Assembly
@@ -28,27 +31,57 @@ def unroll(
     return lax.scan(step, state, actions)[1]
 
 
-def inconsistency(network: Network, params: PyTree, imagined: Array, observed: PyTree) -> Array:
-    """One minus the cosine between `[K, B]` states and those of `[B, K]` real observations."""
-    frozen = lax.stop_gradient(params)
+class Afterstep(NamedTuple):
+    """What Stochastic MuZero finds between an action and its outcome."""
+
+    odds: Array  # logits of the codes
+    q: Array  # logits of the action's value
+    encoded: Array  # the encoder's belief about the code
+    code: Array  # its choice, one-hot
+
+
+def unroll_through_chance(
+    network: Network, params: PyTree, state: Array, actions: Array, real: Array
+) -> tuple[tuple[Array, Array, Array], Afterstep]:
+    """Like `unroll`, with each step's code read from the `real` next state."""
+
+    def step(state: Array, inputs: tuple[Array, Array]) -> tuple[Array, PyTree]:
+        afterstate, *_ = network.apply(params, state, inputs[0], method="dynamics")
+        seen = lax.stop_gradient(afterstate), inputs[1]
+        encoded = jax.nn.softmax(network.apply(params, *seen, method="encode"))
+        code = jax.nn.one_hot(jnp.argmax(encoded, axis=-1), encoded.shape[-1], dtype=encoded.dtype)
+        # The model gets the choice, and the encoder gets its gradient.
+        passed = code + encoded - lax.stop_gradient(encoded)
+        arrival = network.apply(params, afterstate, passed, method="resolve")
+        odds, q = network.apply(params, afterstate, method="foresee")
+        return scale_gradient(arrival[0], 0.5), (arrival, Afterstep(odds, q, encoded, code))
+
+    return lax.scan(step, state, (actions, real))[1]
+
+
+def real_states(network: Network, params: PyTree, observed: PyTree) -> Array:
+    """`[K, B]` states of `[B, K]` observations, which pass no gradient back."""
+    count, steps = jax.tree.leaves(observed)[0].shape[:2]
     obs = jax.tree.map(lambda x: lax.collapse(x, 0, 2), observed)
-    real, _ = network.apply(
-        frozen, network.apply(frozen, obs, method="represent"), method="project"
-    )
+    states = network.apply(lax.stop_gradient(params), obs, method="represent")
+    return states.reshape(count, steps, *states.shape[1:]).swapaxes(0, 1)
+
+
+def inconsistency(network: Network, params: PyTree, imagined: Array, real: Array) -> Array:
+    """One minus the cosine between the projections of `[K, B]` imagined and real states."""
+    target, _ = network.apply(lax.stop_gradient(params), lax.collapse(real, 0, 2), method="project")
     _, guess = network.apply(params, lax.collapse(imagined, 0, 2), method="project")
-    steps, count = imagined.shape[:2]
-    guess, real = guess.reshape(steps, count, -1), real.reshape(count, steps, -1).swapaxes(0, 1)
-    return optax.cosine_distance(guess, real, epsilon=1e-8)
+    return optax.cosine_distance(guess, target, epsilon=1e-8).reshape(imagined.shape[:2])
 
 
 def zero_losses(
-    network: Assembly, support: Support, params: PyTree, targets: Targets
+    network: Assembly, support: Support, actions: Actions, params: PyTree, targets: Targets
 ) -> tuple[dict[str, Array], Array]:
     """Each sample's losses, and the error of its first value.
 
     The observed step weighs 1 and each of K imagined ones 1/K.
     """
-    batch_size, steps = targets.action.shape
+    batch_size, steps = targets.moved.shape
     weights = jnp.array([1.0] + [1 / max(steps, 1)] * steps, jnp.float32)
 
     def over_steps(losses: Array, mask: Array | float) -> Array:
@@ -63,23 +96,36 @@ def zero_losses(
     losses = {}
     states = apply("represent", targets.obs)[None]
     if steps:
-        imagined, reward, discount = unroll(network, params, states[0], targets.action.T)
+        taken, known = targets.action.swapaxes(0, 1), targets.outcome_mask
+        if network.chance is not None or network.projector is not None:
+            real = real_states(network, params, targets.next_obs)
+        if network.chance is None:
+            imagined, reward, discount = unroll(network, params, states[0], taken)
+        else:
+            arrivals, between = unroll_through_chance(network, params, states[0], taken, real)
+            imagined, reward, discount = arrivals
+            returns = support.encode(targets.value[:, :-1])
+            losses["afterstate_loss"] = cross_entropy(between.q, returns, known)
+            codes = between.code.swapaxes(0, 1)
+            losses["chance_loss"] = cross_entropy(between.odds, codes, targets.moved)
+            gaps = jnp.sum((between.encoded - between.code) ** 2, axis=-1)
+            losses["commitment_loss"] = over_steps(gaps, targets.moved)
         states, rewards = jnp.concatenate([states, imagined]), targets.reward
         if network.prefix is not None:
             start, rewards = network.prefix.start(batch_size), jnp.cumsum(rewards, axis=1)
             _, reward = lax.scan(lambda *inputs: apply("sum_rewards", *inputs), start, imagined)
-        known = targets.outcome_mask
         losses["reward_loss"] = cross_entropy(reward, support.encode(rewards), known)
         losses["discount_loss"] = cross_entropy(discount, TURNS.encode(targets.discount), known)
         if network.projector is not None:
-            gaps = inconsistency(network, params, imagined, targets.next_obs)
+            gaps = inconsistency(network, params, imagined, real)
             losses["consistency_loss"] = over_steps(gaps, targets.moved)
     predictions = apply("predict", lax.collapse(states, 0, 2))
     policy, value = (x.reshape(steps + 1, batch_size, -1) for x in predictions)
     if not steps:
         # With the rules at hand the network need not learn which moves are legal.
         policy = jnp.where(targets.legal[None], policy, -1e9)
-    losses["policy_loss"] = cross_entropy(policy, targets.policy, 1.0)
+    surprises = -jnp.sum(targets.policy.swapaxes(0, 1) * actions.log_softmax(policy), axis=-1)
+    losses["policy_loss"] = over_steps(surprises / len(actions.sizes), 1.0)
     losses["value_loss"] = cross_entropy(value, support.encode(targets.value), targets.value_mask)
     error = jnp.abs(support.decode(value[0]) - targets.value[:, 0]) * targets.value_mask[:, 0]
     return losses, error

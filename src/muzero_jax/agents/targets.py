@@ -6,6 +6,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
+from muzero_jax.core.actions import Actions
 from muzero_jax.core.types import PyTree, Step
 
 
@@ -25,7 +26,9 @@ class Targets(NamedTuple):
     value_mask: Array  # [B, K + 1]
 
 
-def unroll_targets(key: Array, rows: Step, returns: Array) -> Targets:
+def unroll_targets(
+    key: Array, rows: Step, returns: Array, actions: Actions | None = None
+) -> Targets:
     """Targets from windows of rows and their `[B, K + 1]` returns.
 
     Past a termination the state absorbs: random actions lead to no reward and no value, and there
@@ -41,15 +44,14 @@ def unroll_targets(key: Array, rows: Step, returns: Array) -> Targets:
     absorbed = one_later(jnp.cumsum(running & (discount == 0), axis=1) > 0)
     decided = running & ~absorbed
     reached = decided | one_later(decided)  # a time limit's final row still has a value
-    random_action = jax.random.randint(
-        key, (len(last), length - 1), 0, rows.policy.shape[-1], jnp.int32
-    )
     moved = decided[:, :-1]
+    actions = actions or Actions(rows.policy.shape[-1:])
+    real = moved.reshape(moved.shape + (1,) * len(actions.shape))
     return Targets(
         obs=jax.tree.map(lambda x: x[:, 0], rows.obs),
         next_obs=jax.tree.map(lambda x: x[:, 1:length], rows.obs),
         legal=rows.legal[:, 0],
-        action=jnp.where(moved, rows.action[:, : length - 1], random_action),
+        action=jnp.where(real, rows.action[:, : length - 1], actions.random(key, moved.shape)),
         reward=jnp.where(moved, rows.reward[:, : length - 1], 0),
         discount=jnp.where(moved, discount[:, :-1], 0),
         policy=jnp.where(decided[..., None], rows.policy[:, :length], 0),

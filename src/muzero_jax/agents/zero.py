@@ -10,10 +10,10 @@ from jax import Array, lax
 from muzero_jax.agents.augmentation import augment
 from muzero_jax.agents.config import Zero
 from muzero_jax.agents.losses import zero_losses
-from muzero_jax.agents.planners import make_policy
+from muzero_jax.agents.planners import Policy, make_search, on_mctx
 from muzero_jax.agents.reanalysis import decide_again, horizons
 from muzero_jax.agents.targets import Targets, unroll_targets
-from muzero_jax.core.errors import UsageError
+from muzero_jax.core.actions import Actions
 from muzero_jax.core.history import remembering
 from muzero_jax.core.returns import n_step_returns
 from muzero_jax.core.support import Support
@@ -21,20 +21,24 @@ from muzero_jax.core.types import (
     Batch,
     Decision,
     Exploration,
-    Game,
     Model,
     PyTree,
     Spec,
     Step,
     TimeStep,
 )
+from muzero_jax.envs.task import Task
+from muzero_jax.models.afterstates import Afterstates
+from muzero_jax.models.dice import Dice
 from muzero_jax.models.learned import Learned
 from muzero_jax.models.prefixed import Prefixed
-from muzero_jax.models.simulator import Simulator
+from muzero_jax.models.sampled import Sampled, chosen
+from muzero_jax.models.simulator import Simulator, by_network
 from muzero_jax.networks.assembly import Assembly, MakeNetwork
+from muzero_jax.networks.chance import ChanceNetwork
 from muzero_jax.networks.efficient import Projector, ValuePrefix
 from muzero_jax.networks.zero import ZeroNetwork
-from muzero_jax.search import Search
+from muzero_jax.search import Search, with_chance
 from muzero_jax.search.choices import sample
 from muzero_jax.search.noise import mask_logits
 
@@ -44,11 +48,14 @@ _LONGEST_RETURN = 1024
 @dataclasses.dataclass(frozen=True, eq=False)
 class ZeroAgent:
     config: Zero
-    spec: Spec  # of single frames
-    game: Game | None
+    task: Task
     simulations: int  # 0 plays by the network alone
     custom_search: Search | None = None
     custom_network: MakeNetwork | None = None
+
+    @property
+    def spec(self) -> Spec:
+        return self.task.spec
 
     @property
     def support(self) -> Support:
@@ -62,6 +69,7 @@ class ZeroAgent:
     @functools.cached_property
     def network(self) -> Assembly:
         config, extras, bins = self.config, self.config.efficiency, self.support.size
+        codes = config.stochastic.outcomes
         return Assembly(
             ZeroNetwork(config.network, self.seen, bins, config.model == "learned")
             if self.custom_network is None
@@ -69,22 +77,41 @@ class ZeroAgent:
             Projector(extras.projection_width) if extras.consistency_weight else None,
             ValuePrefix(extras.prefix_width, bins) if extras.prefix_width else None,
             config.network.precision,
+            ChanceNetwork(config.network, codes, bins) if codes else None,
         )
 
     @property
+    def plain_model(self) -> Model | None:
+        """The model, if its steps are the environment's: it has no chance nodes."""
+        return None if self._outcomes else self._model
+
+    @property
     def model(self) -> Model:
-        learned = Learned(self.network, self.support, self.config.gamma)
+        """What the search plans with."""
+        count, uniform = self.config.sampling.actions, self.config.sampling.uniform
+        return Sampled(self._model, Actions.of(self.spec), count, uniform) if count else self._model
+
+    @property
+    def _model(self) -> Model:
+        config, task = self.config, self.task
+        learned = Learned(self.network, self.support, config.gamma)
+        if config.model == "rules":
+            assert task.game is not None
+            evaluate = by_network(learned, task.symmetries if config.leaf_symmetry else None)
+            if task.chance is not None:
+                return Dice(task.chance, evaluate, config.gamma)
+            return Simulator(task.game, evaluate, config.gamma)
+        if self._outcomes:
+            return Afterstates(learned, self.spec.num_actions, self._outcomes)
         if self.network.prefix is not None:
-            return Prefixed(learned, self.network.prefix, self.config.unroll)
+            return Prefixed(learned, self.network.prefix, config.unroll)
+        return learned
+
+    @property
+    def _outcomes(self) -> int:
         if self.config.model == "learned":
-            return learned
-
-        def evaluate(params: PyTree, key: Array, step: TimeStep) -> tuple[Array, Array]:
-            root = learned.root(params, key, step)
-            return root.prior_logits, root.value
-
-        assert self.game is not None
-        return Simulator(self.game, evaluate, self.config.gamma)
+            return self.config.stochastic.outcomes
+        return 0 if self.task.chance is None else self.task.chance.num_outcomes
 
     @property
     def window(self) -> dict[str, int]:
@@ -93,37 +120,32 @@ class ZeroAgent:
         lengths |= {"action": unrolled, "policy": unrolled}
         if self.config.reanalyse.share:
             return lengths
-        return lengths | {"obs": 1 if self.network.projector is None else unrolled, "legal": 1}
+        looks_ahead = self.network.projector is not None or self.network.chance is not None
+        return lengths | {"obs": unrolled if looks_ahead else 1, "legal": 1}
 
     @property
     def _td_steps(self) -> int:
         return min(self.config.td_steps or _LONGEST_RETURN, self.spec.max_steps)
 
     def init(self, key: Array) -> PyTree:
-        params = self.network.init(
+        return self.network.weights(
             key, self.seen, self.support.size, self.config.model == "learned"
         )
-        if others := set(params) - {"params"}:
-            raise UsageError(
-                f"The network keeps state ({', '.join(others)}), and only weights are trained. "
-                "Use LayerNorm in place of BatchNorm."
-            )
-        return params
 
     def act(
         self, params: PyTree, key: Array, step: TimeStep, explore: Exploration | None
     ) -> Decision:
         root_key, search_key, sample_key = jax.random.split(key, 3)
+        if not self.simulations:
+            root, actions = self._model.root(params, root_key, step), Actions.of(self.spec)
+            prior = jnp.exp(actions.log_softmax(mask_logits(root.prior_logits, step.legal)))
+            return Decision(actions.best(prior), prior, root.value)
+
         model = self.model
         root = model.root(params, root_key, step)
-        if not self.simulations:
-            prior = jax.nn.softmax(mask_logits(root.prior_logits, step.legal))
-            return Decision(jnp.argmax(prior, axis=-1).astype(jnp.int32), prior, root.value)
-
-        policy = make_policy(
-            self.custom_search or self.config.search, self.config.engine, explore is not None
-        )
-        found = policy(params, search_key, root, model.step, self.simulations, ~step.legal)
+        invalid = root.prior_logits == -jnp.inf if isinstance(model, Sampled) else ~step.legal
+        policy = self._policy(noisy=explore is not None)
+        found = policy(params, search_key, root, model.step, self.simulations, invalid)
         action, weights = found.action, found.action_weights
         if explore is not None:
             sampled = sample(sample_key, weights, explore.temperature[:, None])
@@ -133,9 +155,21 @@ class ZeroAgent:
         shares = jnp.where(summary.visit_counts > 0, weights + 1e-20, 0)
         value = jnp.sum(shares * summary.qvalues, axis=-1) / jnp.sum(shares, axis=-1)
         # A search that fails gives -1, and a NaN policy through which the failure is reported.
-        return Decision(jnp.maximum(action, 0), weights, value)
+        action = jnp.maximum(action, 0)
+        if isinstance(model, Sampled):
+            action, weights = chosen(root.embedding, action), model.policy(root.embedding, weights)
+        return Decision(action, weights, value)
 
-    def targets(self, target_params: PyTree, key: Array, batch: Batch, updates: Array) -> Targets:
+    def _policy(self, noisy: bool) -> Policy:
+        if self.config.engine == "mctx":
+            return on_mctx(self.config.search, noisy)
+        search = make_search(self.custom_search or self.config.search, noisy)
+        outcomes = self._outcomes
+        return with_chance(search, self.spec.num_actions, outcomes) if outcomes else search
+
+    def targets(
+        self, params: PyTree, target_params: PyTree, key: Array, batch: Batch, updates: Array
+    ) -> Targets:
         """A batch starts with its samples to reanalyse, and ends with its fresh ones."""
         config, rows, horizon = self.config, batch.rows, None
         search_key, action_key, image_key = jax.random.split(key, 3)
@@ -155,13 +189,18 @@ class ZeroAgent:
             td_lambda=config.td_lambda,
             horizon=horizon,
         )
-        return self._augmented(image_key, unroll_targets(action_key, rows, returns))
+        targets = unroll_targets(action_key, rows, returns, Actions.of(self.spec))
+        return self._augmented(image_key, targets)
 
     def loss(self, params: PyTree, targets: Targets) -> tuple[dict[str, Array], Array]:
-        parts, error = zero_losses(self.network, self.support, params, targets)
+        parts, error = zero_losses(
+            self.network, self.support, Actions.of(self.spec), params, targets
+        )
         weights = {
             "value_loss": self.config.value_weight,
             "consistency_loss": self.config.efficiency.consistency_weight,
+            "afterstate_loss": self.config.value_weight,
+            "commitment_loss": self.config.stochastic.commitment_weight,
         }
         total = jnp.sum(jnp.stack([weights.get(name, 1) * x for name, x in parts.items()]), axis=0)
         return {"loss": total, **parts}, error

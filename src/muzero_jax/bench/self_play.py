@@ -30,9 +30,9 @@ _GAMES: list[tuple[GameName, int, Architecture]] = [
 
 def self_play_workloads() -> Iterator[Workload]:
     for name, batch_size, architecture in _GAMES:
-        game = make_task(Board(name)).game
-        assert game is not None
-        env = AutoReset(game, batch_size)
+        task = make_task(Board(name))
+        assert task.game is not None
+        env = AutoReset(task.game, batch_size)
         for title, config in (
             ("MuZero", Zero("learned", architecture)),
             ("AlphaZero", Zero("rules", architecture)),
@@ -40,7 +40,7 @@ def self_play_workloads() -> Iterator[Workload]:
             yield _workload(
                 f"{title} {name} B={batch_size}",
                 env,
-                ZeroAgent(config, game.spec, game, _SIMULATIONS),
+                ZeroAgent(config, task, _SIMULATIONS),
             )
 
 

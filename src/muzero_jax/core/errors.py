@@ -1,7 +1,9 @@
 """The errors that the command line reports in one line."""
 
 import difflib
-from collections.abc import Iterable
+import math
+from collections.abc import Iterable, Mapping
+from typing import Any
 
 
 class UsageError(ValueError):
@@ -14,6 +16,21 @@ class NonFiniteError(FloatingPointError):
 
 class Interrupted(KeyboardInterrupt):
     """Ctrl-C or SIGTERM stopped a run, which has been saved."""
+
+
+def check_finite(numbers: Any) -> None:
+    """For an array of what a network or a search gave."""
+    if not math.isfinite(numbers.sum()):
+        raise NonFiniteError(
+            "The network gave a non-finite number, so its moves would mean nothing."
+        )
+
+
+def refuse_conflicts(conflicts: Mapping[str, Any]) -> None:
+    """Raises the first message whose condition holds."""
+    for message, found in conflicts.items():
+        if found:
+            raise UsageError(f"{message}.")
 
 
 def unknown(kind: str, name: str, choices: Iterable[str]) -> UsageError:

@@ -15,14 +15,15 @@ def remembering(spec: Spec, length: int) -> Spec:
     frames = jax.tree.map(
         lambda x: jax.ShapeDtypeStruct((length, *x.shape), x.dtype), spec.observation
     )
-    actions: PyTree = jax.ShapeDtypeStruct((length,), jnp.int32)
+    actions: PyTree = jax.ShapeDtypeStruct((length, *spec.action_shape), jnp.int32)
     return dataclasses.replace(spec, observation=History(frames, actions))
 
 
-def blank(frame: PyTree, length: int) -> History:
+def blank(frame: PyTree, length: int, action_shape: tuple[int, ...] = ()) -> History:
     """Nothing seen yet, for a batch of frames like this."""
     frames = jax.tree.map(lambda x: jnp.zeros((len(x), length, *x.shape[1:]), x.dtype), frame)
-    return History(frames, jnp.full((len(jax.tree.leaves(frame)[0]), length), -1, jnp.int32))
+    count = len(jax.tree.leaves(frame)[0])
+    return History(frames, jnp.full((count, length, *action_shape), -1, jnp.int32))
 
 
 def push(history: History, frame: PyTree, action: Array, first: Array) -> History:
@@ -42,6 +43,11 @@ def newest(obs: PyTree) -> PyTree:
     return jax.tree.map(lambda x: x[:, -1], obs.frames) if isinstance(obs, History) else obs
 
 
+def latest(obs: PyTree, length: int) -> PyTree:
+    """What an agent with a history of `length` sees of one that may be longer."""
+    return newest(obs) if length == 1 else jax.tree.map(lambda x: x[:, -length:], obs)
+
+
 def rebuild(frames: PyTree, action: Array, last: Array, length: int) -> History:
     """`[B, T]` histories from `[B, length + T]` rows, whose first `length` lead up to them."""
     count = last.shape[1] - length
@@ -57,8 +63,9 @@ def rebuild(frames: PyTree, action: Array, last: Array, length: int) -> History:
 
 
 def _forget(history: History, frames: Array, actions: Array) -> History:
-    def clear(x: Array) -> Array:
-        mask = frames.reshape(*frames.shape, *[1] * (x.ndim - frames.ndim))
-        return jnp.where(mask, jnp.zeros((), x.dtype), x)
+    def clear(mask: Array, x: Array, nothing: int) -> Array:
+        mask = mask.reshape(*mask.shape, *[1] * (x.ndim - mask.ndim))
+        return jnp.where(mask, jnp.array(nothing, x.dtype), x)
 
-    return History(jax.tree.map(clear, history.frames), jnp.where(actions, -1, history.actions))
+    cleared = jax.tree.map(lambda x: clear(frames, x, 0), history.frames)
+    return History(cleared, clear(actions, history.actions, -1))

@@ -15,6 +15,7 @@ import numpy as np
 from jax import Array
 
 PyTree = Any
+RESIGN = -1  # an action of any game for two
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -30,6 +31,12 @@ class Spec:
     max_legal: int | None = None  # no position has more legal actions
     # The observation is 0 or 1, but for these planes, which are each filled with one number.
     scalar_planes: tuple[int, ...] | None = None
+    # An action is a choice for each of these factors, whose sizes add up to `num_actions`.
+    factors: tuple[int, ...] | None = None
+
+    @property
+    def action_shape(self) -> tuple[int, ...]:
+        return () if self.factors is None else (len(self.factors),)
 
 
 class TimeStep(NamedTuple):
@@ -92,6 +99,17 @@ class Game(Protocol):
     def step(self, game: PyTree, key: Array, action: Array) -> TimeStep: ...
 
 
+class Chance(Protocol):
+    """A game's step in two parts, so that a search can average over what follows a move."""
+
+    @property
+    def spec(self) -> Spec: ...
+    @property
+    def num_outcomes(self) -> int: ...
+    def odds(self, game: PyTree, action: Array) -> Array: ...
+    def resolve(self, game: PyTree, key: Array, action: Array, outcome: Array) -> TimeStep: ...
+
+
 class Env(Protocol):
     """A batch of episodes. The step after a `last` one ignores its action and starts anew."""
 
@@ -129,7 +147,7 @@ class Agent(Player, Protocol):
 
     def init(self, key: Array) -> PyTree: ...
     def targets(
-        self, target_params: PyTree, key: Array, batch: Batch, updates: Array
+        self, params: PyTree, target_params: PyTree, key: Array, batch: Batch, updates: Array
     ) -> PyTree: ...
     def loss(self, params: PyTree, targets: PyTree) -> tuple[dict[str, Array], Array]:
         """Each sample's losses, whose total is under "loss", and the error of its value."""

@@ -56,14 +56,23 @@ def atari_task(config: Atari) -> Task:
 
 class Consoles:
     def __init__(
-        self, options: dict[str, Any], num_actions: int, lives_end_returns: bool, seeds: list[int]
+        self,
+        options: dict[str, Any],
+        num_actions: int,
+        lives_end_returns: bool,
+        seeds: list[int],
+        render: bool = False,
     ) -> None:
         import envpool
 
+        options = options | ({"render_mode": "rgb_array"} if render else {})
         self._pool = envpool.make_gymnasium(**options, num_envs=len(seeds), seed=seeds)
         self._legal = np.ones((len(seeds), num_actions), bool)
         self._lives_end_returns = lives_end_returns
         self._lives = np.zeros(len(seeds), int)
+
+    def render(self) -> np.ndarray:
+        return self._pool.render(np.arange(len(self._legal)))
 
     def reset(self) -> Outcome:
         frames, info = self._pool.reset()

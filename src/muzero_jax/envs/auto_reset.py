@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from muzero_jax.core.types import Game, PyTree, Spec, TimeStep
+from muzero_jax.core.types import RESIGN, Game, PyTree, Spec, TimeStep
 
 # The next game's random opening is played a little at each step, so that no step waits for all of
 # it. At this pace it is nearly always complete when the current game ends.
@@ -43,6 +43,11 @@ def select(condition: Array, if_true: PyTree, if_false: PyTree) -> PyTree:
     return jax.tree.map(choose, if_true, if_false)
 
 
+def _conceded(step: TimeStep, resigned: Array) -> TimeStep:
+    reward, discount = jnp.where(resigned, -1, step.reward), jnp.where(resigned, 0, step.discount)
+    return step._replace(reward=reward, discount=discount, last=step.last | resigned)
+
+
 @dataclasses.dataclass(frozen=True)
 class AutoReset:
     game: Game
@@ -60,7 +65,9 @@ class AutoReset:
     def step(self, state: Tables, key: Array, action: Array) -> tuple[Tables, TimeStep]:
         step_key, reset_key, opening_key = jax.random.split(key, 3)
         over = state.playing.last
-        moved = self._move(state.playing, step_key, action)
+        moved = self._move(state.playing, step_key, jnp.maximum(action, 0))
+        if self.spec.num_players == 2:
+            moved = _conceded(moved, action == RESIGN)
         moves = jnp.where(over, 0, state.moves + 1)
         moved = moved._replace(last=moved.last | (moves >= self.spec.max_steps))
         playing = select(over, state.next_up.step, moved)

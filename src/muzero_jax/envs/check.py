@@ -11,6 +11,7 @@ import numpy as np
 from muzero_jax.core.errors import UsageError
 from muzero_jax.core.types import PyTree, Spec, TimeStep
 from muzero_jax.envs import gymnasium, own
+from muzero_jax.envs.action_spaces import ActionCodec
 from muzero_jax.envs.config import Own
 
 _GYMNASIUM_EPISODES, _GYMNASIUM_STEPS = 3, 40
@@ -22,12 +23,12 @@ _NOT_TRACEABLE = (
 )
 
 
-def check_env(env: Any) -> Spec:
+def check_env(env: Any, config: Own = Own()) -> Spec:
     """Plays a few short random episodes, and raises a `UsageError` at the first fault.
 
     `env` is anything that `train` takes as `env`, or a Gymnasium id.
     """
-    max_steps = Own().max_steps
+    max_steps = config.max_steps
     with _users_code("Making the environment"):
         source = (
             gymnasium.registered(env) if isinstance(env, str) else own.recognise(env, max_steps)
@@ -35,7 +36,7 @@ def check_env(env: Any) -> Spec:
         if isinstance(source, own.OwnGame):
             spec = source.spec
         else:
-            spec = gymnasium.factory_task(source, max_steps).spec
+            spec = gymnasium.factory_task(source, config).spec
     if isinstance(source, own.OwnGame):
         _check_spec(spec)
         _check_game_types(source)
@@ -73,9 +74,9 @@ def _require_finite(values: PyTree, what: str) -> None:
     _require(finite, f"{what} holds NaN or infinity, which would spread to the network. Clip it.")
 
 
-def _require_a_move(legal: np.ndarray, method: str) -> None:
+def _require_a_move(legal: np.ndarray, spec: Spec, method: str) -> None:
     _require(
-        legal.any(-1).all(),
+        all(part.any(-1).all() for part in own.by_factor(spec, legal)),
         f"After `{method}` no action is legal, but the episode goes on. End it, or add a pass.",
     )
 
@@ -157,7 +158,7 @@ def _check_game_types(game: own.OwnGame) -> None:
 
     key = jax.random.key(0)
     start = traced("reset", key)
-    after = traced("step", start.game, key, jax.ShapeDtypeStruct((), np.int32))
+    after = traced("step", start.game, key, jax.ShapeDtypeStruct(game.spec.action_shape, np.int32))
     _require_alike(after.game, start.game, "`game` from `step`", "`reset` gives")
 
 
@@ -177,8 +178,9 @@ def _check_game_play(game: own.OwnGame) -> None:
         for reset in resets:
             require_pure("reset", start, reset(keys), everyone)
     with _users_code("`step`"):
-        steps = _compilations(game.step, start.game, keys, np.zeros(own.EPISODES, np.int32))
-        for move in own.play_randomly(start, steps[0], game.spec.max_steps):
+        actions = np.zeros((own.EPISODES, *game.spec.action_shape), np.int32)
+        steps = _compilations(game.step, start.game, keys, actions)
+        for move in own.play_randomly(start, steps[0], game.spec):
             _check_rows(move.result, move.playing, game.spec, "step")
             for step in steps:
                 again = step(move.game, move.keys, move.action)
@@ -213,7 +215,7 @@ def _check_rows(step: TimeStep, rows: np.ndarray, spec: Spec, method: str) -> No
             "Return +1, or set `num_players=2`.",
         )
     legal = np.asarray(step.legal[~step.last])
-    _require_a_move(legal, method)
+    _require_a_move(legal, spec, method)
     most = legal.sum(-1).max(initial=0)
     _require(
         spec.max_legal is None or most <= spec.max_legal,
@@ -257,6 +259,7 @@ def _check_gymnasium(env: Any, spec: Spec) -> None:
 def _gymnasium_episode(env: Any, spec: Spec, seed: int) -> list[PyTree]:
     rng = np.random.default_rng(seed)
     encode = gymnasium.encoder(env.observation_space)
+    codec = ActionCodec.of(env.action_space, max(spec.factors or [2]))
     with _users_code("`reset`"):
         result = env.reset(seed=seed)
     _require(
@@ -268,8 +271,8 @@ def _gymnasium_episode(env: Any, spec: Spec, seed: int) -> list[PyTree]:
     mask = _checked_mask(env, obs, info, spec, "reset")
     masked, episode = mask is not None, [encode(obs)]
     for _ in range(min(spec.max_steps, _GYMNASIUM_STEPS)):
-        action = rng.choice(spec.num_actions if mask is None else np.flatnonzero(mask))
-        obs, reward, over, info = _checked_step(env, int(env.action_space.start + action))
+        action = own.random_moves(rng, spec, np.ones(spec.num_actions) if mask is None else mask)
+        obs, reward, over, info = _checked_step(env, codec.native(action))
         episode.append((encode(obs), reward, over))
         if over:
             break
@@ -281,7 +284,7 @@ def _gymnasium_episode(env: Any, spec: Spec, seed: int) -> list[PyTree]:
     return episode
 
 
-def _checked_step(env: Any, action: int) -> tuple[Any, float, bool, dict[str, Any]]:
+def _checked_step(env: Any, action: Any) -> tuple[Any, float, bool, dict[str, Any]]:
     form = (
         "`step` must return `(observation, reward, terminated, truncated, info)`. Split Gym's old "
         "`done` into `terminated`, for a real end, and `truncated`, for a time limit."
@@ -345,5 +348,5 @@ def _checked_mask(env: Any, obs: Any, info: Any, spec: Spec, method: str) -> np.
         f"The action mask after `{method}` must have a 0 or 1 for each of the {spec.num_actions} "
         f"actions, but is {np.array2string(mask, threshold=10)}.",
     )
-    _require_a_move(mask, method)
+    _require_a_move(mask, spec, method)
     return mask

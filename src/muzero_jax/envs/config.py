@@ -12,6 +12,7 @@ GameName = Literal[
     "gardner_chess", "chess", "animal_shogi", "shogi",
     "2048", "backgammon", "kuhn_poker", "leduc_holdem",
 ]  # fmt: skip
+Bins = Annotated[int, Ge(2), Le(1024)]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -60,20 +61,24 @@ class Atari(Settings):
 
 @dataclasses.dataclass(frozen=True)
 class Envpool(Settings):
-    """Any of envpool's one-player tasks with discrete actions."""
+    """Any of envpool's one-player tasks."""
 
     name: str = "CartPole-v1"
     max_steps: Count = 27_000
     """Applies where the task has no shorter limit."""
+    bins: Bins = 7
+    """Evenly spaced choices for each dimension of a continuous action, its bounds among them."""
 
 
 @dataclasses.dataclass(frozen=True)
 class Gymnasium(Settings):
-    """A registered Gymnasium environment with discrete actions."""
+    """A registered Gymnasium environment."""
 
     name: str = "CartPole-v1"
     max_steps: Count = 27_000
     """Applies where the environment has no shorter limit."""
+    bins: Bins = 7
+    """Evenly spaced choices for each dimension of a continuous action, its bounds among them."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -82,6 +87,8 @@ class Own(Settings):
 
     max_steps: Count = 27_000
     """Applies where the environment has no shorter limit."""
+    bins: Bins = 7
+    """Evenly spaced choices for each dimension of a continuous action, its bounds among them."""
 
 
 EnvConfig = Board | MinAtar | Atari | Envpool | Gymnasium | Own

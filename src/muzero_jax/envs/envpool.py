@@ -11,6 +11,7 @@ import numpy as np
 
 from muzero_jax.core.errors import UsageError, unknown
 from muzero_jax.core.types import PyTree
+from muzero_jax.envs.action_spaces import ActionCodec
 from muzero_jax.envs.atari import atari_games, atari_task
 from muzero_jax.envs.config import Atari, Envpool
 from muzero_jax.envs.gymnasium import encoder, spec_of
@@ -32,41 +33,54 @@ def envpool_task(config: Envpool) -> Task:
     if settings.max_num_players > 1:
         raise UsageError(f"{name} has several players. Use env:board, with env.source 'envpool'.")
     max_steps = min(config.max_steps, settings.max_episode_steps)
-    sample = _Simulators(name, max_steps, 1, [0])
-    spec = spec_of(sample.pool, max_steps)
+    sample = _Simulators(name, max_steps, config.bins, 1, [0])
+    spec = spec_of(sample.pool, max_steps, config.bins)
     observation = jax.tree.map(
         lambda x: jax.ShapeDtypeStruct(x.shape[1:], x.dtype), sample.reset().obs
     )
     size = sum(math.prod(x.shape) for x in jax.tree.leaves(observation))
-    host = functools.partial(_Simulators, name, max_steps, int(size < _THREADED_SIZE))
+    host = functools.partial(_Simulators, name, max_steps, config.bins, int(size < _THREADED_SIZE))
     spec, encode = dataclasses.replace(spec, observation=observation), sample.encode
     return Task(
         name,
         spec,
         host=host,
         encode=lambda obs: jax.tree.map(_channels_last, encode(obs)),
-        first_action=int(sample.pool.action_space.start),
+        codec=sample.codec,
     )
 
 
 class _Simulators:
-    def __init__(self, name: str, max_steps: int, threads: int, seeds: list[int]) -> None:
+    def __init__(
+        self,
+        name: str,
+        max_steps: int,
+        bins: int,
+        threads: int,
+        seeds: list[int],
+        render: bool = False,
+    ) -> None:
         import envpool
 
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", ".*precision lowered")  # of bounds that we never read
+            options = {"render_mode": "rgb_array"} if render else {}
             self.pool = envpool.make_gymnasium(
-                name, num_envs=len(seeds), num_threads=threads, seed=seeds
+                name, num_envs=len(seeds), num_threads=threads, seed=seeds, **options
             )
-            self._space, self._actions = self.pool.observation_space, self.pool.action_space
+            self._space = self.pool.observation_space
+            self.codec = ActionCodec.of(self.pool.action_space, bins)
         self.encode = encoder(self._space)
         self._max_steps, self._moves = max_steps, np.zeros(len(seeds), int)
+
+    def render(self) -> np.ndarray:
+        return self.pool.render(np.arange(len(self._moves)))
 
     def reset(self) -> Outcome:
         return Outcome.start(*self._observe(*self.pool.reset()))
 
     def step(self, action: np.ndarray) -> Outcome:
-        obs, reward, terminated, truncated, info = self.pool.step(action + self._actions.start)
+        obs, reward, terminated, truncated, info = self.pool.step(self.codec.decode(action))
         outcome = Outcome(*self._observe(obs, info), reward, ~terminated, terminated | truncated)
         # The limit is kept here, since some of envpool's tasks ignore the one that they are given.
         again = np.flatnonzero((self._moves >= self._max_steps) & (info["elapsed_step"] > 0))
@@ -83,7 +97,7 @@ class _Simulators:
 
         named = {**obs, **info} if isinstance(obs, dict) else info
         size = len(info["elapsed_step"])
-        legal = np.ones((size, self._actions.n), bool)
+        legal = np.ones((size, self.codec.sizes.sum()), bool)
         for key in named.keys() & {"action_mask", "legal_action_mask"}:
             mask = np.asarray(named[key], bool).reshape(legal.shape)
             legal = mask | ~mask.any(axis=1, keepdims=True)

@@ -11,7 +11,8 @@ import numpy as np
 
 from muzero_jax.core.errors import UsageError
 from muzero_jax.core.types import PyTree, Spec
-from muzero_jax.envs.config import Gymnasium
+from muzero_jax.envs.action_spaces import ActionCodec
+from muzero_jax.envs.config import Gymnasium, Own
 from muzero_jax.envs.pool import Outcome
 from muzero_jax.envs.task import Task
 
@@ -22,21 +23,24 @@ Path = tuple[str | int, ...]
 
 
 def gymnasium_task(config: Gymnasium) -> Task:
-    return factory_task(registered(config.name), config.max_steps)
+    return factory_task(registered(config.name), config)
 
 
-def factory_task(make: Factory, max_steps: int) -> Task:
+def factory_task(make: Factory, config: Gymnasium | Own) -> Task:
     with contextlib.closing(make()) as env, contextlib.closing(make()) as another:
         if env.unwrapped is another.unwrapped:
             raise UsageError(
                 "The function returns the same environment twice, but episodes are played side "
                 "by side. Make a new environment inside it."
             )
-        spec = spec_of(env, max_steps)
+        spec = spec_of(env, config.max_steps, config.bins)
         name = env.unwrapped.spec.id if env.unwrapped.spec else type(env.unwrapped).__name__
-        encode, first = encoder(env.observation_space), int(env.action_space.start)
-    host = functools.partial(_Simulators, make, spec)
-    return Task(name, spec, host=host, encode=encode, first_action=first)
+        encode, codec = (
+            encoder(env.observation_space),
+            ActionCodec.of(env.action_space, config.bins),
+        )
+    host = functools.partial(_Simulators, make, spec, codec)
+    return Task(name, spec, host=host, encode=encode, codec=codec)
 
 
 def registered(name: str) -> Factory:
@@ -59,17 +63,13 @@ def registered(name: str) -> Factory:
     return make
 
 
-def spec_of(env: Any, max_steps: int) -> Spec:
+def spec_of(env: Any, max_steps: int, bins: int) -> Spec:
     from gymnasium import Wrapper, spaces, wrappers
 
     for name in ("observation_space", "action_space"):
         if not isinstance(getattr(env, name, None), spaces.Space):
             raise UsageError(f"The environment needs `self.{name}`, one of `gymnasium.spaces`.")
-    if not isinstance(env.action_space, spaces.Discrete):
-        raise UsageError(
-            f"Actions must be `Discrete`, not {env.action_space}. Number the choices with a "
-            "wrapper, such as `gymnasium.wrappers.DiscretizeAction`."
-        )
+    codec = ActionCodec.of(env.action_space, bins)
     observation = jax.tree.map(
         lambda x: jax.ShapeDtypeStruct(x.shape, x.dtype),
         encoder(env.observation_space)(env.observation_space.sample()),
@@ -80,7 +80,7 @@ def spec_of(env: Any, max_steps: int) -> Spec:
         if isinstance(layer, wrappers.TimeLimit):
             max_steps = min(max_steps, layer._max_episode_steps)
         layer = layer.env
-    return Spec(observation, int(env.action_space.n), 1, max_steps)
+    return Spec(observation, int(codec.sizes.sum()), 1, max_steps, factors=codec.factors)
 
 
 def leaf_spaces(space: Any, path: Path = ()) -> dict[Path, Any]:
@@ -127,24 +127,39 @@ def _leaf_encoder(space: Any) -> Callable[[Any], np.ndarray]:
 
 
 def action_mask(env: Any, obs: Any, info: dict[str, Any]) -> Any:
-    """The mask as the environment gives it, or None."""
+    """The mask that the environment gives, with one factor's after another's, or None."""
     if "action_mask" in info:
-        return info["action_mask"]
-    if env.has_wrapper_attr("action_masks"):
-        return env.get_wrapper_attr("action_masks")()
-    return obs.get("action_mask") if isinstance(obs, dict) else None
+        mask = info["action_mask"]
+    elif env.has_wrapper_attr("action_masks"):
+        mask = env.get_wrapper_attr("action_masks")()
+    else:
+        mask = obs.get("action_mask") if isinstance(obs, dict) else None
+    return np.hstack(mask) if isinstance(mask, tuple) else mask
 
 
 class _Simulators:
-    def __init__(self, make: Factory, spec: Spec, seeds: list[int]) -> None:
+    def __init__(
+        self, make: Factory, spec: Spec, codec: ActionCodec, seeds: list[int], render: bool = False
+    ) -> None:
         from gymnasium import vector
+
+        def adapted() -> Any:
+            env = make()
+            if render and "rgb_array" in env.metadata.get("render_modes", ()):
+                env.unwrapped.render_mode = "rgb_array"  # a user's function takes no arguments
+            return _adapt(env, spec, codec)
 
         self._seeds: list[Any] = seeds
         self._envs = vector.SyncVectorEnv(
-            [lambda: _adapt(make(), spec)] * len(seeds),
+            [adapted] * len(seeds),
             autoreset_mode=vector.AutoresetMode.NEXT_STEP,
         )
         weakref.finalize(self, self._envs.close)
+
+    def render(self) -> np.ndarray:
+        if self._envs.envs[0].render_mode != "rgb_array":
+            raise UsageError("The environment cannot be drawn: it has no 'rgb_array' render mode.")
+        return np.stack(self._envs.render())
 
     def reset(self) -> Outcome:
         seen: Any = self._envs.reset(seed=self._seeds)[0]
@@ -156,12 +171,11 @@ class _Simulators:
         return Outcome(obs, legal, reward, ~terminated, terminated | truncated)
 
 
-def _adapt(env: Any, spec: Spec) -> Any:
+def _adapt(env: Any, spec: Spec, codec: ActionCodec) -> Any:
     """Observes `(obs, legal)`. `info` is dropped, as a vector env fails on some that differ."""
     from gymnasium import Wrapper, spaces, wrappers
 
     encode = encoder(env.observation_space)
-    first_action = int(env.action_space.start)
     anything = np.ones(spec.num_actions, bool)
 
     def observe(obs: Any, mask: Any) -> tuple[PyTree, np.ndarray]:
@@ -173,7 +187,7 @@ def _adapt(env: Any, spec: Spec) -> Any:
             return observe(obs, action_mask(env, obs, info)), {}
 
         def step(self, action: Any) -> Any:
-            obs, reward, terminated, truncated, info = env.step(first_action + int(action))
+            obs, reward, terminated, truncated, info = env.step(codec.native(action))
             mask = None if terminated else action_mask(env, obs, info)
             # A cut-off episode keeps its mask, for the search that values its last position.
             if truncated and not np.any(mask):
@@ -189,5 +203,5 @@ def _adapt(env: Any, spec: Spec) -> Any:
             spaces.MultiBinary(spec.num_actions),
         ]
     )
-    adapter.action_space = spaces.Discrete(spec.num_actions)
+    adapter.action_space = spaces.Box(0, spec.num_actions, spec.action_shape, np.int32)
     return wrappers.TimeLimit(adapter, spec.max_steps)

@@ -19,7 +19,7 @@ class WithHistory:
 
     def reset(self, key: Array) -> tuple[PyTree, TimeStep]:
         state, step = self.env.reset(key)
-        blank = history.blank(step.obs, self.length)
+        blank = history.blank(step.obs, self.length, self.env.spec.action_shape)
         obs = history.push(blank, step.obs, blank.actions[:, 0], step.first)
         return (state, obs), step._replace(obs=obs)
 

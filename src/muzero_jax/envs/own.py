@@ -10,7 +10,8 @@ import numpy as np
 from jax import Array
 
 from muzero_jax.core.errors import UsageError
-from muzero_jax.core.types import Game, PyTree, Spec, TimeStep
+from muzero_jax.core.types import Chance, Game, PyTree, Spec, TimeStep
+from muzero_jax.envs.chance import SampledChance
 from muzero_jax.envs.config import Own
 from muzero_jax.envs.gymnasium import Factory, factory_task
 from muzero_jax.envs.pgx_game import PgxGame
@@ -27,8 +28,13 @@ EPISODES, STEPS = 32, 200
 def own_task(env: Any, config: Own) -> Task:
     source = recognise(env, config.max_steps)
     if not isinstance(source, OwnGame):
-        return factory_task(source, config.max_steps)
-    return Task(source.name, source.spec, game=source, uncertain=_depends_on_key(source))
+        return factory_task(source, config)
+    chance: Chance | None = None
+    if all(hasattr(source.rules, name) for name in ("num_outcomes", "odds", "resolve")):
+        chance = source if source.num_outcomes > 1 else None
+    elif _depends_on_key(source):
+        chance = SampledChance(source)
+    return Task(source.name, source.spec, game=source, chance=chance)
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -37,13 +43,23 @@ class OwnGame:
 
     name: str
     spec: Spec
-    rules: Game
+    rules: Any  # a `Game`, which may also be a `Chance`
 
     def reset(self, key: Array) -> TimeStep:
         return _tidy(self.rules.reset(key))
 
     def step(self, game: PyTree, key: Array, action: Array) -> TimeStep:
         return _tidy(self.rules.step(game, key, action))
+
+    @property
+    def num_outcomes(self) -> int:
+        return self.rules.num_outcomes
+
+    def odds(self, game: PyTree, action: Array) -> Array:
+        return jnp.asarray(self.rules.odds(game, action), jnp.float32)
+
+    def resolve(self, game: PyTree, key: Array, action: Array, outcome: Array) -> TimeStep:
+        return _tidy(self.rules.resolve(game, key, action, outcome))
 
 
 def _tidy(step: TimeStep) -> TimeStep:
@@ -107,6 +123,8 @@ def _own_game(env: Any, max_steps: int) -> OwnGame:
         count = getattr(spec, field)
         if not isinstance(count, int | np.integer) or count < 1:
             raise UsageError(f"`spec.{field}` must be a positive integer, not {count!r}.")
+    if spec.factors is not None and (sum(spec.factors) != spec.num_actions or players != 1):
+        raise UsageError("`spec.factors` are for one player, and must add up to `num_actions`.")
     return OwnGame(name, dataclasses.replace(spec, max_steps=min(spec.max_steps, max_steps)), env)
 
 
@@ -124,11 +142,21 @@ def trial_keys(seed: int) -> Array:
     return jax.random.split(jax.random.key(seed), EPISODES)
 
 
-def play_randomly(start: TimeStep, step: Callable[..., TimeStep], max_steps: int) -> Iterator[Move]:
+def random_moves(rng: np.random.Generator, spec: Spec, legal: np.ndarray) -> np.ndarray:
+    draws = np.where(legal, rng.random(legal.shape), -1)
+    choices = np.stack([part.argmax(-1) for part in by_factor(spec, draws)], axis=-1)
+    return choices.reshape(legal.shape[:-1] + spec.action_shape).astype(np.int32)
+
+
+def by_factor(spec: Spec, listed: np.ndarray) -> list[np.ndarray]:
+    return np.split(listed, np.cumsum(spec.factors or [0])[:-1], axis=-1)
+
+
+def play_randomly(start: TimeStep, step: Callable[..., TimeStep], spec: Spec) -> Iterator[Move]:
     rng = np.random.default_rng(0)
     now, playing = start, np.ones(EPISODES, bool)
-    for number in range(1, 1 + min(max_steps, STEPS)):
-        action = np.where(now.legal, rng.random(now.legal.shape), -1).argmax(1).astype(np.int32)
+    for number in range(1, 1 + min(spec.max_steps, STEPS)):
+        action = random_moves(rng, spec, np.asarray(now.legal))
         keys = trial_keys(number)
         game, now = now.game, step(now.game, keys, action)
         yield Move(game, keys, action, now, playing)
@@ -149,7 +177,7 @@ def same_rows(a: PyTree, b: PyTree, rows: np.ndarray) -> bool:
 def _depends_on_key(game: Game) -> bool:
     step = jax.jit(jax.vmap(game.step))
     start = jax.jit(jax.vmap(game.reset))(trial_keys(0))
-    moves = play_randomly(start, step, game.spec.max_steps)
+    moves = play_randomly(start, step, game.spec)
     return not all(
         same_rows(move.result, step(move.game, trial_keys(-number), move.action), move.playing)
         for number, move in enumerate(moves, 1)

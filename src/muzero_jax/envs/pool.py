@@ -6,7 +6,7 @@ It needs only `io_callback`, which every back end has. envpool's own XLA calls a
 import math
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import jax
 import jax.numpy as jnp
@@ -41,8 +41,8 @@ class Simulators(Protocol):
     def step(self, action: np.ndarray) -> Outcome: ...
 
 
-Open = Callable[[list[int]], Simulators]
-"""Makes a simulator for each seed."""
+Open = Callable[..., Any]
+"""Makes `Simulators` from a list of seeds. With `render=True`, `render()` gives RGB images."""
 
 
 class Pool:
@@ -115,9 +115,11 @@ class Pool:
 
     def _step_group(self, place: tuple[int, int], action: np.ndarray) -> np.ndarray:
         # envpool does not check actions, and can crash on them.
-        wrong = action[(action < 0) | (action >= self.spec.num_actions)]
+        action = action.reshape(-1, *self.spec.action_shape)
+        highest = np.subtract(self.spec.factors or self.spec.num_actions, 1)
+        wrong = action[(action < 0) | (action > highest)]
         if wrong.size:
-            raise UsageError(f"Actions go from 0 to {self.spec.num_actions - 1}, not {wrong[0]}.")
+            raise UsageError(f"Actions go from 0 to {highest}, not {wrong[0]}.")
         return self._to_bytes(self._simulators[place].step(action))
 
     # One array of bytes comes back because each array costs a transfer.

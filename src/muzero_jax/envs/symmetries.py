@@ -22,6 +22,7 @@ _BY_GAME = {
     "tic_tac_toe": _SQUARE,
     "othello": _SQUARE,
     "go": _SQUARE,
+    "2048": _SQUARE,
     "hex": [_turned(0, False), _turned(2, False)],
     "connect_four": [_turned(0, False), _turned(0, True)],
 }
@@ -33,12 +34,19 @@ class Symmetries(NamedTuple):
     cells: np.ndarray  # [G, H * W]
     actions: np.ndarray  # [G, A]
 
+    def turn(self, index: Array, board: Array) -> Array:
+        cells = board.reshape(-1, board.shape[-1])
+        return cells[jnp.asarray(self.cells)[index]].reshape(board.shape)
+
+    def turn_back(self, index: Array, by_action: Array) -> Array:
+        """What was found for each action of a turned board, by the actions of the real one."""
+        return by_action[jnp.asarray(np.argsort(self.actions), jnp.int32)[index]]
+
     def apply(self, index: Array, rows: Step) -> Step:
         """Transforms one `[T]` window."""
-        cells, actions = jnp.asarray(self.cells)[index], jnp.asarray(self.actions)[index]
-        steps, height, width, planes = rows.obs.shape
+        actions = jnp.asarray(self.actions)[index]
         return rows._replace(
-            obs=rows.obs.reshape(steps, height * width, planes)[:, cells].reshape(rows.obs.shape),
+            obs=jax.vmap(self.turn, (None, 0))(index, rows.obs),
             legal=rows.legal[:, actions],
             policy=rows.policy[:, actions],
             action=jnp.asarray(np.argsort(self.actions), jnp.int32)[index, rows.action],
@@ -57,6 +65,10 @@ def board_symmetries(name: str, spec: Spec) -> Symmetries | None:
     height, width, _ = spec.observation.shape
     board = np.arange(height * width).reshape(height, width)
     cells = np.stack([transform(board).ravel() for transform in transforms])
+    if name == "2048":  # a move slides towards an edge
+        edges = [set(np.rot90(board, turns)[:, 0]) for turns in range(4)]
+        moves = [[edges.index(set(source[list(edge)])) for edge in edges] for source in cells]
+        return Symmetries(cells, np.array(moves))
     # Actions are columns, or else cells followed by moves that stay themselves, such as a pass.
     moved = cells[:, : spec.num_actions]
     fixed = np.tile(np.arange(moved.shape[1], spec.num_actions), (len(cells), 1))

@@ -4,8 +4,11 @@ import dataclasses
 from collections.abc import Callable
 from typing import Any
 
+from jax import Array
+
 from muzero_jax.core.sharding import Shards
-from muzero_jax.core.types import Env, Game, PyTree, Spec
+from muzero_jax.core.types import Chance, Env, Game, PyTree, Spec, TimeStep
+from muzero_jax.envs.action_spaces import ActionCodec
 from muzero_jax.envs.auto_reset import AutoReset
 from muzero_jax.envs.history import WithHistory
 from muzero_jax.envs.pool import Open, Pool
@@ -21,12 +24,18 @@ class Task:
     training_host: Open | None = None  # where training differs from evaluation
     symmetries: Symmetries | None = None
     random_start: int = 0
-    # Chance or hidden information, which a search on the rules would take as fixed and known.
-    uncertain: bool = False
+    chance: Chance | None = None  # where a move may have several outcomes
+    hidden: bool = False  # the game's state holds secrets, which a search on the rules would read
+    # One random game from each of some positions, where there is a faster way than `game.step`.
+    playout: Callable[[Array, TimeStep], Array] | None = None
     # From an observation as the environment's own library gives it, to `spec.observation`.
     encode: Callable[[Any], PyTree] = lambda observation: observation
-    first_action: int = 0  # that library's number for our action 0
+    codec: ActionCodec | None = None  # where that library has actions of its own
     baselines: tuple[float, float] | None = None  # the scores of random play and of a human
+
+    @property
+    def uncertain(self) -> bool:
+        return self.chance is not None or self.hidden
 
     def env(
         self,

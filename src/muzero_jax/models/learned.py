@@ -25,7 +25,14 @@ class Learned:
     def step(
         self, params: PyTree, key: Array, action: Array, embedding: Array
     ) -> tuple[mctx.RecurrentFnOutput, Array]:
-        state, reward, discount = self.network.apply(params, embedding, action, method="dynamics")
+        return self.arrive(
+            params, *self.network.apply(params, embedding, action, method="dynamics")
+        )
+
+    def arrive(
+        self, params: PyTree, state: Array, reward: Array, discount: Array
+    ) -> tuple[mctx.RecurrentFnOutput, Array]:
+        """From a next state, and the logits of its reward and discount."""
         logits, value = self.network.apply(params, state, method="predict")
         output = mctx.RecurrentFnOutput(
             reward=self.support.decode(reward),

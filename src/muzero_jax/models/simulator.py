@@ -8,11 +8,28 @@ import jax.numpy as jnp
 import mctx
 from jax import Array
 
-from muzero_jax.core.types import Game, PyTree, TimeStep
+from muzero_jax.core.types import Game, Model, PyTree, TimeStep
+from muzero_jax.envs.symmetries import Symmetries
 from muzero_jax.search import RulesOutput
 
 Evaluate = Callable[[PyTree, Array, TimeStep], tuple[Array, Array]]
 """`(params, key, positions) -> (logits, value)`."""
+
+
+def by_network(model: Model, symmetries: Symmetries | None = None) -> Evaluate:
+    """What a learned model says of its roots, each under its own random symmetry if any."""
+
+    def evaluate(params: PyTree, key: Array, step: TimeStep) -> tuple[Array, Array]:
+        if symmetries is None:
+            root = model.root(params, key, step)
+            return root.prior_logits, root.value
+        index = jax.random.randint(key, step.last.shape, 0, len(symmetries.cells))
+        root = model.root(
+            params, key, step._replace(obs=jax.vmap(symmetries.turn)(index, step.obs))
+        )
+        return jax.vmap(symmetries.turn_back)(index, root.prior_logits), root.value
+
+    return evaluate
 
 
 @dataclasses.dataclass(frozen=True)

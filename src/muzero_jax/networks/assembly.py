@@ -11,6 +11,7 @@ from jax import Array
 from muzero_jax.core.errors import UsageError
 from muzero_jax.core.support import TURNS
 from muzero_jax.core.types import PyTree, Spec
+from muzero_jax.networks.chance import ChanceNetwork
 from muzero_jax.networks.efficient import Carry, Projector, ValuePrefix
 
 MakeNetwork = Callable[[Spec, int], nn.Module]
@@ -22,12 +23,23 @@ class Assembly(nn.Module):
     projector: Projector | None = None
     prefix: ValuePrefix | None = None
     precision: str = "float32"  # that the main network gets its weights in
+    chance: ChanceNetwork | None = None
 
     @nn.nowrap
     def apply(self, variables: PyTree, *inputs: PyTree, **options: Any) -> Any:  # type: ignore[override]
         main = jax.tree.map(lambda x: x.astype(self.precision), variables["params"]["main"])
         lowered = {"params": variables["params"] | {"main": main}}
         return nn.Module.apply(self, lowered, *inputs, **options)
+
+    @nn.nowrap
+    def weights(self, key: Array, spec: Spec, num_bins: int, has_dynamics: bool) -> PyTree:
+        params = self.init(key, spec, num_bins, has_dynamics)
+        if others := set(params) - {"params"}:
+            raise UsageError(
+                f"The network keeps state ({', '.join(others)}), and only weights are trained. "
+                "Use LayerNorm in place of BatchNorm."
+            )
+        return params
 
     def represent(self, obs: PyTree) -> Array:
         return self.main.represent(obs)
@@ -48,6 +60,19 @@ class Assembly(nn.Module):
         assert self.prefix is not None
         return self.prefix(carry, state)
 
+    def foresee(self, afterstate: Array) -> tuple[Array, Array]:
+        assert self.chance is not None
+        return self.chance.foresee(afterstate)
+
+    def encode(self, afterstate: Array, observed: Array) -> Array:
+        assert self.chance is not None
+        return self.chance.encode(afterstate, observed)
+
+    def resolve(self, afterstate: Array, code: Array) -> tuple[Array, Array, Array]:
+        assert self.chance is not None
+        state, reward, discount = self.chance.resolve(afterstate, code)
+        return state.astype(afterstate.dtype), reward, discount
+
     def __call__(self, spec: Spec, num_bins: int, has_dynamics: bool) -> None:
         """Touches every parameter, for `init`, and explains what is wrong with a user's network."""
         for method in ("represent", "predict", "dynamics")[: 2 + has_dynamics]:
@@ -60,12 +85,15 @@ class Assembly(nn.Module):
             raise UsageError("The network's `represent` must return one array, batch axis first.")
         _expect("predict", self.main.predict(state), (count, spec.num_actions), (count, num_bins))
         if has_dynamics:
-            found = self.main.dynamics(state, jnp.zeros(count, jnp.int32))
+            found = self.main.dynamics(state, jnp.zeros((count, *spec.action_shape), jnp.int32))
             _expect("dynamics", found, state.shape, (count, num_bins), (count, TURNS.size))
         if self.projector is not None:
             self.projector(state)
         if self.prefix is not None:
             self.prefix(self.prefix.start(count), state)
+        if self.chance is not None:
+            self.foresee(state)
+            self.resolve(state, self.encode(state, state))
 
 
 def _expect(method: str, found: PyTree, *shapes: tuple[int, ...]) -> None:

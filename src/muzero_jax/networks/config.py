@@ -12,6 +12,8 @@ class Architecture(Settings):
 
     stem: tuple[tuple[Count, Count, Count], ...] = ()
     """Convolutions on an image before the tower, each as channels, kernel size and stride."""
+    padded_stem: bool = True
+    """Pad each, so that only its stride shrinks the image."""
     downsampling: tuple[Natural, Natural, Natural] | None = None
     """Shrink an image 16 times as MuZero does, with this many blocks between the four halvings."""
     motion: bool = False

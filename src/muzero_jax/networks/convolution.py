@@ -57,6 +57,7 @@ class Conv(nn.Module):
     size: int = 3
     stride: int = 1
     bias_init: nn.initializers.Initializer = nn.initializers.zeros
+    padded: bool = True
 
     @nn.compact
     def __call__(self, inputs: Array) -> Array:
@@ -76,10 +77,11 @@ class Conv(nn.Module):
             cut = lax.optimization_barrier(frames).reshape(count, length, rows, size, columns, -1)
             patches = cut.transpose(0, 2, 4, 1, 3, 5).reshape(-1, len(matrix))
             outputs = (patches @ matrix).reshape(count, rows, columns, -1)
-        elif stride == 1 and size % 2 and jax.default_backend() == "cpu":
+        elif self.padded and stride == 1 and size % 2 and jax.default_backend() == "cpu":
             outputs = convolve(as_channels(frames), kernel)
         else:
+            padding = "SAME" if self.padded else "VALID"
             outputs = lax.conv_general_dilated(
-                as_channels(frames), kernel, (stride, stride), "SAME", dimension_numbers=_LAYOUT
+                as_channels(frames), kernel, (stride, stride), padding, dimension_numbers=_LAYOUT
             )
         return outputs + bias.reshape(1, 1, 1, -1)

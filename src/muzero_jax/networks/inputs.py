@@ -5,8 +5,9 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
+from muzero_jax.core.actions import Actions
 from muzero_jax.core.errors import UsageError
-from muzero_jax.core.types import History, PyTree
+from muzero_jax.core.types import History, PyTree, Spec
 from muzero_jax.networks.config import Architecture
 from muzero_jax.networks.convolution import Conv, as_channels
 from muzero_jax.networks.layers import Blocks
@@ -18,7 +19,7 @@ class Inputs(nn.Module):
     """Arrays of two or three axes are images, with channels last. Bytes are scaled to [0, 1]."""
 
     architecture: Architecture
-    num_actions: int
+    spec: Spec
 
     @nn.compact
     def __call__(self, obs: PyTree) -> Array:
@@ -41,7 +42,7 @@ class Inputs(nn.Module):
 
         if sizes.layers == "dense":
             if actions is not None:
-                chosen = jax.nn.one_hot(actions, self.num_actions, dtype=jnp.float32)
+                chosen = Actions.of(self.spec).marks(actions)
                 vectors.append(chosen.reshape(len(actions), -1))
             flat = [self._shrunk(image).reshape(len(image), -1) for image in images]
             return jnp.concatenate(flat + vectors, axis=-1, dtype=sizes.precision)
@@ -51,7 +52,8 @@ class Inputs(nn.Module):
                 "The observation's images differ in size. Use 'dense' layers and a stem."
             )
         if actions is not None:
-            vectors.append((actions + 1).astype(jnp.float32) / self.num_actions)
+            numbers = (actions + 1).astype(jnp.float32).reshape(len(actions), -1)
+            vectors.append(numbers / max(Actions.of(self.spec).sizes))
         cells = images[0].shape[:3]
         planes = [jnp.broadcast_to(v[:, None, None], (*cells, v.shape[-1])) for v in vectors]
         return self._shrunk(jnp.concatenate(images + planes, axis=-1))
@@ -68,7 +70,7 @@ class Inputs(nn.Module):
         sizes = self.architecture
         image = image.astype(sizes.precision)
         for channels, kernel, stride in sizes.stem:
-            image = nn.relu(Conv(channels, kernel, stride)(image))
+            image = nn.relu(Conv(channels, kernel, stride, padded=sizes.padded_stem)(image))
         if sizes.downsampling:
             first, second, third = sizes.downsampling
             image = Blocks(first)(Conv(max(sizes.width // 2, 1), stride=2)(image))

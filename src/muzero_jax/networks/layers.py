@@ -11,6 +11,13 @@ HEAD_PLANES = 8
 _POOLING_GAIN = 4  # a mean varies less than what it is taken over
 
 
+def rescale(state: Array) -> Array:
+    """Scales each sample's hidden state to [0, 1]."""
+    axes = tuple(range(1, state.ndim))
+    low, high = state.min(axes, keepdims=True), state.max(axes, keepdims=True)
+    return (state - low) / jnp.maximum(high - low, 1e-5)
+
+
 class Tower(nn.Module):
     """A layer to the tower's width, then pre-activation residual blocks.
 

@@ -7,18 +7,12 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from muzero_jax.core.actions import Actions
 from muzero_jax.core.support import TURNS
 from muzero_jax.core.types import PyTree, Spec
 from muzero_jax.networks.config import Architecture
 from muzero_jax.networks.inputs import Inputs
-from muzero_jax.networks.layers import HEAD_PLANES, BoardHead, Head, Tower
-
-
-def rescale(state: Array) -> Array:
-    """Scales each sample's hidden state to [0, 1]."""
-    axes = tuple(range(1, state.ndim))
-    low, high = state.min(axes, keepdims=True), state.max(axes, keepdims=True)
-    return (state - low) / jnp.maximum(high - low, 1e-5)
+from muzero_jax.networks.layers import HEAD_PLANES, BoardHead, Head, Tower, rescale
 
 
 class ZeroNetwork(nn.Module):
@@ -29,7 +23,7 @@ class ZeroNetwork(nn.Module):
 
     def setup(self) -> None:
         sizes, predicted = self.architecture, (self.spec.num_actions, self.num_bins)
-        self.inputs = Inputs(sizes, self.spec.num_actions)
+        self.inputs = Inputs(sizes, self.spec)
         self.representation = Tower(sizes.width, sizes.blocks)
         self.prediction = (
             Head(sizes.head_width, predicted)
@@ -43,7 +37,9 @@ class ZeroNetwork(nn.Module):
     def _grid(self) -> np.ndarray | None:
         """Where moves lie, if the hidden state keeps the board's cells."""
         sizes = self.architecture
-        shrinks = sizes.downsampling or any(stride > 1 for *_, stride in sizes.stem)
+        shrinks = sizes.downsampling or any(
+            stride > 1 or not sizes.padded_stem for *_, stride in sizes.stem
+        )
         return self.spec.action_grid if sizes.layers == "conv" and not shrinks else None
 
     def represent(self, obs: PyTree) -> Array:
@@ -60,10 +56,13 @@ class ZeroNetwork(nn.Module):
         ) -> Array:
             init = nn.initializers.normal(deviation)
             table = nn.Embed(count, math.prod(shape), embedding_init=init, name=name)
-            return table(index).reshape(len(state), *shape)
+            rows = table(index).reshape(len(state), -1, *shape)  # one for each factor
+            return rows.sum(1) / math.sqrt(rows.shape[1])
 
         # The skip connection lets the dynamics learn only what a move changes.
         state, count = nn.LayerNorm(name="normalise")(state), self.spec.num_actions
+        if self.spec.factors:
+            action = Actions.of(self.spec).places(action)
         if not cells:
             # What a move does depends on the state, which a product expresses and a sum does not.
             shift = embed("action", action, count, width, deviation=0.3)

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from muzero_jax.core.errors import unknown
 from muzero_jax.envs.config import GameName
-from muzero_jax.presets import atari, boards, control, papers
+from muzero_jax.presets import atari, boards, chance, control, papers, q_learning
 from muzero_jax.training.config import Config, checked, override
 
 
@@ -50,6 +50,25 @@ PRESETS = {
     "efficientzero-pong-paper": Preset(
         "EfficientZero on Atari-100k, as published", papers.EFFICIENTZERO_ATARI
     ),
+    "stochastic-muzero-2048": Preset("Stochastic MuZero on 2048", chance.STOCHASTIC_2048),
+    "muzero-2048": Preset("The same with a deterministic model", chance.MUZERO_2048),
+    "stochastic-muzero-backgammon": Preset(
+        "Stochastic MuZero on backgammon", chance.STOCHASTIC_BACKGAMMON
+    ),
+    "alphazero-backgammon": Preset(
+        "AlphaZero on backgammon, averaging over rolls", chance.ALPHAZERO_BACKGAMMON
+    ),
+    "sampled-muzero-pendulum": Preset("Sampled MuZero on envpool's Pendulum-v1", control.PENDULUM),
+    "sampled-muzero-halfcheetah": Preset(
+        "Sampled MuZero on MuJoCo's HalfCheetah", control.HALF_CHEETAH
+    ),
+    "alphagozero-go9": Preset("AlphaGo Zero on 9x9 Go", boards.ALPHAGO_ZERO_GO9),
+    "alphagozero-go19-paper": Preset("AlphaGo Zero on 19x19 Go, as published", papers.ALPHAGO_ZERO),
+    "qlearning-frozenlake": Preset("Tabular Q-learning on FrozenLake-v1", q_learning.TABULAR),
+    "dqn-cartpole": Preset("DQN on CartPole-v1", q_learning.CARTPOLE),
+    "dqn-minatar-breakout": Preset("DQN on MinAtar's Breakout", q_learning.MINATAR_BREAKOUT),
+    "dqn-go9": Preset("DQN on 9x9 Go, by self-play", q_learning.GO9),
+    "dqn-pong-paper": Preset("DQN on Atari, as published", q_learning.NATURE),
 }
 
 

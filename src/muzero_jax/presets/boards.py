@@ -1,11 +1,11 @@
 """Board games, sized for two CPU cores."""
 
-from muzero_jax.acting.config import SelfPlay
+from muzero_jax.acting.config import Resignation, SelfPlay
 from muzero_jax.agents.config import Efficiency, Gumbel, Zero
 from muzero_jax.envs.config import Board, GameName
 from muzero_jax.networks.config import Architecture
 from muzero_jax.replay.config import Memory
-from muzero_jax.training.config import Config, Learning
+from muzero_jax.training.config import Config, Gate, Learning, override
 
 TICTACTOE = Config(
     env=Board("tic_tac_toe", random_start=6),
@@ -89,3 +89,13 @@ def convolutional(game: GameName, rules: bool) -> Config:
         eval_every=100,
         eval_episodes=16,
     )
+
+
+ALPHAGO_ZERO_GO9 = override(
+    convolutional("go_9x9", rules=True),
+    {
+        "agent.leaf_symmetry": True,
+        "self_play.resignation": Resignation(mistakes=0.05),
+        "gate": Gate(every=30, games=32),
+    },
+)

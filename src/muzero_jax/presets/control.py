@@ -1,7 +1,7 @@
 """Classic control, sized for two CPU cores."""
 
 from muzero_jax.acting.config import SelfPlay
-from muzero_jax.agents.config import Efficiency, Gumbel, Reanalyse, Zero
+from muzero_jax.agents.config import Efficiency, Gumbel, Reanalyse, Sampling, Zero
 from muzero_jax.envs.config import Envpool
 from muzero_jax.networks.config import Architecture
 from muzero_jax.replay.config import Memory
@@ -39,5 +39,42 @@ CARTPOLE_REANALYSE = override(
         "learning": Learning(batch_size=64, updates=30, learning_rate=3e-3, weight_decay=0.1),
         "schedule": 375,
         "eval_every": 25,
+    },
+)
+
+PENDULUM = Config(
+    env=Envpool("Pendulum-v1", bins=11),
+    agent=Zero(
+        network=Architecture(width=64, blocks=1, dynamics_blocks=1, head_width=64),
+        search=Gumbel(value_scale=0.02, rescale_values=False),
+        sampling=Sampling(actions=4),
+        simulations=8,
+        play_simulations=16,
+        unroll=3,
+        gamma=0.97,
+        td_steps=5,
+        support=25,
+        squash_values=True,
+        efficiency=Efficiency(consistency_weight=2.0, projection_width=32),
+    ),
+    self_play=SelfPlay(envs=64, steps=16),
+    replay=Memory(steps=512),
+    learning=Learning(batch_size=128, updates=16, learning_rate=4e-3),
+    schedule=600,
+    eval_every=100,
+)
+
+HALF_CHEETAH = override(
+    PENDULUM,
+    {
+        "env": Envpool("HalfCheetah-v5"),
+        "agent.network.width": 128,
+        "agent.sampling.actions": 8,
+        "agent.search.value_scale": 0.05,
+        "agent.support": 30,
+        "learning.batch_size": 256,
+        "schedule": 2000,
+        "eval_every": 400,
+        "eval_episodes": 8,
     },
 )

@@ -1,11 +1,11 @@
 """The published settings. docs/papers.md lists every departure."""
 
-from muzero_jax.acting.config import SelfPlay
+from muzero_jax.acting.config import Resignation, SelfPlay
 from muzero_jax.agents.config import Efficiency, Puct, Reanalyse, Zero
 from muzero_jax.envs.config import Atari, Board, GameName
 from muzero_jax.networks.config import Architecture
 from muzero_jax.replay.config import Memory
-from muzero_jax.training.config import Config, Learning, override
+from muzero_jax.training.config import Config, Gate, Learning, override
 
 # A row for each game: the Dirichlet noise's alpha, and a typical game's length.
 _BOARDS = {
@@ -57,6 +57,22 @@ def alphazero(game: GameName) -> Config:
         save_every=1000,
         eval_every=1000,
     )
+
+
+ALPHAGO_ZERO = override(
+    alphazero("go_19x19"),
+    {
+        "env.symmetries": True,
+        "agent.simulations": 1600,
+        "agent.play_simulations": 1600,
+        "agent.leaf_symmetry": True,
+        "self_play.resignation": Resignation(mistakes=0.05, played_out=0.1),
+        "replay.steps": 500_000 * _BOARDS["go_19x19"][1] // _ENVS,
+        "learning": override(_sgd(2048, 20, 0.01), {"rate_drops": (400_000, 600_000)}),
+        "gate": Gate(every=1000 // 20, games=400, share=0.55),
+        "schedule": 700_000 // 20,
+    },
+)
 
 
 def muzero(game: GameName) -> Config:

@@ -53,7 +53,7 @@ class Replay:
             "legal": column(bool, self.spec.num_actions),
             "policy": column(jnp.float32, self.spec.num_actions),
             "last": column(bool),
-            "action": column(jnp.int32),
+            "action": column(jnp.int32, *self.spec.action_shape),
         }
         return jax.eval_shape(Packing(self.spec).pack, rows)
 

@@ -23,6 +23,7 @@ from mctx import (
 )
 
 from muzero_jax.search.backup import mean_backup
+from muzero_jax.search.chance_nodes import stochastic, with_chance
 from muzero_jax.search.choices import ByVisits, halving_winner
 from muzero_jax.search.driver import Search
 from muzero_jax.search.evaluation import RulesOutput
@@ -90,6 +91,8 @@ __all__ = [
     "qtransform_by_parent_and_siblings",
     "qtransform_completed_by_mix_value",
     "search",
+    "stochastic",
     "stochastic_muzero_policy",
     "total",
+    "with_chance",
 ]

@@ -15,6 +15,7 @@ import mctx
 from jax import Array, lax
 
 from muzero_jax.search import mctx_engine
+from muzero_jax.search.chance_nodes import stochastic
 from muzero_jax.search.choices import sample
 from muzero_jax.search.driver import check_max_depth, check_positive
 from muzero_jax.search.noise import dirichlet_noise
@@ -22,7 +23,6 @@ from muzero_jax.search.planting import check_root
 from muzero_jax.search.qtransforms import from_mctx
 from muzero_jax.search.recipes import gumbel_search, muzero_search
 from muzero_jax.search.rules import QTransform, is_compact
-from muzero_jax.search.stochastic import alternate, join_models
 
 Engine = Literal["compact", "mctx"]
 
@@ -118,13 +118,9 @@ def stochastic_muzero_policy(
     noise = (dirichlet_fraction, dirichlet_alpha)
     options = {"pb_c_init": pb_c_init, "pb_c_base": pb_c_base, "temperature": temperature}
     if transform := _ours(qtransform, engine):
-        num_actions = check_root(root, invalid_actions).shape[-1]
-        root, recurrent_fn, outcomes = join_models(params, rng_key, root, *models)
-        search = muzero_search(transform, *noise, pb_c_init, pb_c_base)
-        rule = alternate(search.interior_rule, num_actions)
-        search = search.replace(interior_rule=rule, outcomes=outcomes, max_depth=max_depth)
-        found = search(
-            params, rng_key, root, recurrent_fn, num_simulations, invalid_actions, loop_fn
+        search = muzero_search(transform, *noise, pb_c_init, pb_c_base).replace(max_depth=max_depth)
+        found = stochastic(search)(
+            params, rng_key, root, *models, num_simulations, invalid_actions, loop_fn
         )
         return _sampled(found, rng_key, temperature)
     return _on_mctx(

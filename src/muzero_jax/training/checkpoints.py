@@ -41,6 +41,7 @@ class Shelf:
     path: epath.Path
     devices: Devices
     kept: int = 2
+    spread: bool = False  # keep them evenly spread, and not the newest
     _saving: Future[None] | None = None
 
     def numbers(self) -> list[int]:
@@ -60,7 +61,8 @@ class Shelf:
                 response.result()
             if self.devices.leads:
                 others = [other for other in self.numbers() if other != number]
-                for old in others[: len(others) + 1 - self.kept]:
+                while len(others) >= self.kept:
+                    old = others.pop(_most_crowded([*others, number]) if self.spread else 0)
                     self._remove(self.path / str(old))
 
         worker = ThreadPoolExecutor(1)
@@ -73,10 +75,10 @@ class Shelf:
             saving, self._saving = self._saving, None
             saving.result()
 
-    def restore(self, shapes: Parts) -> tuple[int, Parts]:
+    def restore(self, shapes: Parts, only: int | None = None) -> tuple[int, Parts]:
         """The newest checkpoint that every process can read. `shapes` say where each array goes."""
         problems: list[str] = []
-        for number in reversed(self.numbers()):
+        for number in reversed(self.numbers()) if only is None else [only]:
             path = self.path / str(number)
             with self.devices.together():
                 loaded, problem = _read(path, shapes)
@@ -101,6 +103,11 @@ class Shelf:
             elif entry.name.isdecimal() or ".orbax-checkpoint-tmp" in entry.name:
                 entry.rmtree()
 
+    def discard_after(self, number: int) -> None:
+        for later in self.numbers():
+            if later > number:
+                self._remove(self.path / str(later))
+
     def _entries(self) -> list[epath.Path]:
         return list(self.path.iterdir()) if self.path.exists() else []
 
@@ -118,6 +125,11 @@ class Shelf:
                 f"Cannot save {self.path / str(number)} ({str(error)[:200]}). {kept}"
                 "If the disk is full, make room and run the same command again."
             ) from error
+
+
+def _most_crowded(numbers: list[int]) -> int:
+    """The index, never the first or the last, whose removal leaves the smallest gap."""
+    return 1 + int(np.argmin(np.subtract(numbers[2:], numbers[:-2])))
 
 
 def _is_whole(entry: epath.Path) -> bool:

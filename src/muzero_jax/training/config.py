@@ -5,11 +5,11 @@ import functools
 from collections.abc import Iterator, Mapping
 from typing import Annotated, Any, Literal
 
-from annotated_types import Ge, Lt
+from annotated_types import Ge, Le, Lt
 
-from muzero_jax.acting.config import SelfPlay
-from muzero_jax.agents.config import Gumbel, Puct, Zero
-from muzero_jax.core.errors import UsageError, unknown
+from muzero_jax.acting.config import SelfPlay, rollouts_in
+from muzero_jax.agents.config import QLearning, Zero
+from muzero_jax.core.errors import UsageError, refuse_conflicts, unknown
 from muzero_jax.core.settings import Count, Fraction, Natural, NonNegative, Positive, Settings
 from muzero_jax.envs.config import Board, EnvConfig, Own
 from muzero_jax.replay.config import Memory
@@ -17,8 +17,10 @@ from muzero_jax.replay.config import Memory
 
 @dataclasses.dataclass(frozen=True)
 class Learning(Settings):
-    optimiser: Literal["muon", "sgd"] = "muon"
-    """Muon for matrices and Adam for the rest, or the papers' SGD with momentum 0.9."""
+    optimiser: Literal["muon", "sgd", "rmsprop"] = "muon"
+    """Muon for matrices and Adam for the rest, the Zero papers' SGD, or DQN's centred RMSProp."""
+    momentum: Annotated[float, Ge(0), Lt(1)] = 0.9
+    """Of SGD."""
     batch_size: Count = 256
     updates: Count = 16
     """In each iteration."""
@@ -28,6 +30,8 @@ class Learning(Settings):
     decay: Literal["cosine", "exponential"] = "cosine"
     rate_drops: tuple[Natural, ...] = ()
     """Updates from which the learning rate is also ten times lower."""
+    idle_updates: Natural = 0
+    """The first updates change nothing, while replay fills."""
     warmup_updates: Natural = 50
     weight_decay: NonNegative = 0.01
     max_gradient_norm: Positive | None = 5.0
@@ -36,12 +40,28 @@ class Learning(Settings):
 
 
 @dataclasses.dataclass(frozen=True)
+class Gate(Settings):
+    """New weights take over self-play only by winning a match against those that have it."""
+
+    every: Count | None = None
+    """Iterations between matches. With None, self-play always has the latest weights."""
+    games: Annotated[int, Ge(1), Le(1_000_000)] = 400
+    share: Fraction = 0.55
+    """Of the points, which the new weights must exceed."""
+
+
+@dataclasses.dataclass(frozen=True)
 class Config(Settings):
     env: EnvConfig = Board()
-    agent: Zero = Zero()
+    agent: Zero | QLearning = Zero()
     self_play: SelfPlay = SelfPlay()
     replay: Memory = Memory()
     learning: Learning = Learning()
+    gate: Gate = Gate()
+    offline: tuple[str, ...] = ()
+    """Play no games, and learn from these game records, or from the replay of this run."""
+    start_from: str | None = None
+    """A run with the same network, whose agent gives the first weights."""
     seed: Natural = 0
     schedule: Count = 1000
     """Iterations that the learning rate decays over, and that a run lasts unless told otherwise."""
@@ -52,6 +72,8 @@ class Config(Settings):
     eval_every: Count | None = 500
     """Iterations between evaluations."""
     eval_episodes: Count = 32
+    eval_opponent: str = "random"
+    """In a two-player game: random, or rollouts:N for UCT with N random playouts a move."""
 
 
 @functools.cache
@@ -81,37 +103,28 @@ def from_dict(saved: Mapping[str, Any], path: str = "") -> Any:
 def checked(config: Config) -> Config:
     """The configuration with its values in their declared types, or an error about the first."""
     config = from_dict(to_dict(config))
-    agent, play, search = config.agent, config.self_play, config.agent.search
-    on_mctx, by_rules = agent.engine == "mctx", agent.model == "rules"
-    reanalyse, extras = agent.reanalyse, agent.efficiency
-    conflicts = {
-        "agent.model 'rules' needs a board game from pgx; use 'learned'": by_rules
-        and not isinstance(config.env, Own)
-        and not (isinstance(config.env, Board) and config.env.source == "pgx"),
-        "agent.history above 1 needs agent.model 'learned'": by_rules and agent.history > 1,
-        "agent.reanalyse needs agent.model 'learned'": by_rules and reanalyse.share,
-        "Consistency and the value prefix need agent.model 'learned'": by_rules
-        and (extras.consistency_weight or extras.prefix_width),
-        "agent.reanalyse needs agent.td_steps, to bound the rows that it reads": reanalyse.share
-        and agent.td_steps is None,
-        "Reanalyse's shorten_every and search_value_age need a share above 0": not reanalyse.share
-        and (reanalyse.shorten_every, reanalyse.search_value_age) != (None, None),
-        "agent.search.waves needs agent.engine 'compact'": on_mctx
-        and isinstance(search, Gumbel)
-        and search.waves,
-        "agent.search.normalise 'tree' needs agent.engine 'compact'": on_mctx
-        and isinstance(search, Puct)
-        and search.normalise == "tree",
-        "self_play.steps must be at least 2 and at most replay.steps": not 2
-        <= play.steps
-        <= config.replay.steps,
-        "replay.steps must be at least 2 more than agent.history": agent.history > 1
-        and config.replay.steps < agent.history + 2,
-        "self_play.envs must be a multiple of self_play.groups": play.envs % play.groups,
-    }
-    for message, found in conflicts.items():
-        if found:
-            raise UsageError(f"{message}.")
+    agent, play = config.agent, config.self_play
+    if isinstance(agent, Zero):
+        refuse_conflicts(agent.conflicts)
+    by_rules = agent.model == "rules"
+    refuse_conflicts(
+        {
+            "agent.model 'rules' needs a board game from pgx; use 'learned'": by_rules
+            and not isinstance(config.env, Own)
+            and not (isinstance(config.env, Board) and config.env.source == "pgx"),
+            # A learned model would come to believe that the move itself had ended the game.
+            "self_play.resignation needs agent.model 'rules'": play.resignation.mistakes
+            and not by_rules,
+            "self_play.steps must be at least 2 and at most replay.steps": not (
+                2 <= play.steps <= config.replay.steps
+            ),
+            "replay.steps must be at least 2 more than agent.history": agent.history > 1
+            and config.replay.steps < agent.history + 2,
+            "self_play.envs must be a multiple of self_play.groups": play.envs % play.groups,
+            "eval_opponent must be random or rollouts:N": rollouts_in(config.eval_opponent) is None,
+            "An offline run has no self-play to gate": config.offline and config.gate.every,
+        }
+    )
     return config
 
 

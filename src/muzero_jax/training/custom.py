@@ -5,8 +5,10 @@ from typing import Any
 
 import flax.linen as nn
 
+from muzero_jax.agents.config import QLearning, Zero
+from muzero_jax.agents.q_learning import QAgent
 from muzero_jax.agents.zero import ZeroAgent
-from muzero_jax.core.errors import UsageError
+from muzero_jax.core.errors import UsageError, refuse_conflicts
 from muzero_jax.envs.task import Task
 from muzero_jax.networks.assembly import MakeNetwork
 from muzero_jax.search import Search
@@ -33,22 +35,40 @@ class Custom:
     def fingerprints(self) -> dict[str, str]:
         return {name: fingerprint(part) for name, part in vars(self).items() if part is not None}
 
-    def agent(self, config: Config, task: Task, simulations: int) -> ZeroAgent:
+    def agent(self, config: Config, task: Task, simulations: int) -> ZeroAgent | QAgent:
         """The agent, or else the reason why it does not suit the task."""
-        settings, spec = config.agent, task.spec
-        by_rules = settings.model == "rules"
-        conflicts = {
-            "A custom search runs on the compact tree: set agent.engine to 'compact'": self.search
-            and settings.engine == "mctx",
-            f"{task.name} cannot be forked for a search: use agent.model 'learned'": by_rules
-            and task.game is None,
-            f"{task.name} has chance or hidden information, which a search on its rules would "
-            "take as known: use agent.model 'learned'": by_rules and task.uncertain,
-            "The value prefix sums one player's rewards: set agent.efficiency.prefix_width to 0": (
-                settings.efficiency.prefix_width and spec.num_players > 1
-            ),
-        }
-        for message, found in conflicts.items():
-            if found:
-                raise UsageError(f"{message}.")
-        return ZeroAgent(settings, spec, task.game, simulations, self.search, self.network)
+        settings, spec, name = config.agent, task.spec, task.name
+        samples = isinstance(settings, Zero) and settings.sampling.actions
+        refuse_conflicts(
+            {
+                f"The actions of {name} are continuous or have several parts: use MuZero with "
+                "agent.sampling.actions above 0": spec.factors and not samples,
+                f"A gate and resignation need an opponent, and {name} has none": (
+                    spec.num_players == 1
+                    and (config.gate.every or config.self_play.resignation.mistakes)
+                ),
+                "Q-learning has no search to replace": self.search and settings.model == "none",
+            }
+        )
+        if isinstance(settings, QLearning):
+            return QAgent(settings, spec, self.network)
+        by_rules, on_mctx = settings.model == "rules", settings.engine == "mctx"
+        refuse_conflicts(
+            {
+                "A custom search runs on the compact tree: set agent.engine to 'compact'": (
+                    self.search and on_mctx
+                ),
+                f"{name} cannot be forked for a search: use agent.model 'learned'": by_rules
+                and task.game is None,
+                f"{name} has hidden information, which a search on its rules would take as "
+                "known: use agent.model 'learned'": by_rules and task.hidden,
+                f"{name} has chance nodes, which need agent.engine 'compact' and no "
+                "agent.sampling": by_rules and task.chance and (on_mctx or samples),
+                f"agent.leaf_symmetry needs a board with symmetries, and {name} has none": (
+                    settings.leaf_symmetry and task.symmetries is None
+                ),
+                "The value prefix sums one player's rewards: set agent.efficiency.prefix_width "
+                "to 0": settings.efficiency.prefix_width and spec.num_players > 1,
+            }
+        )
+        return ZeroAgent(settings, task, simulations, self.search, self.network)

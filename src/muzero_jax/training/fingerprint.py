@@ -3,13 +3,18 @@
 import dataclasses
 import functools
 import inspect
+import zlib
 from typing import Any
+
+import numpy as np
 
 
 def fingerprint(part: Any, depth: int = 8) -> str:
     """Names and plain settings, through fields and closures. Nothing is ever imported by it."""
     if part is None or isinstance(part, bool | int | float | str):
         return repr(part)
+    if isinstance(part, np.ndarray) and part.dtype != object:
+        return f"array{zlib.crc32(part.tobytes()):08x}"
     name = getattr(part, "__name__", type(part).__name__)
     inner: dict[str, Any] = {}
     if dataclasses.is_dataclass(part) and not isinstance(part, type):

@@ -13,6 +13,7 @@ from jax import Array, lax
 from muzero_jax.acting.actor import Actor, ActorState, Episodes
 from muzero_jax.agents.config import Reanalyse
 from muzero_jax.core.errors import UsageError
+from muzero_jax.core.types import PyTree, Step
 from muzero_jax.envs.catalogue import make_task
 from muzero_jax.envs.task import Task
 from muzero_jax.replay.ring import Drawn, Replay, Ring
@@ -31,6 +32,7 @@ class TrainState(NamedTuple):
     learner: LearnerState
     actor: ActorState
     replay: Ring
+    champion: PyTree = None  # the weights that self-play has, behind a gate
 
 
 class Report(NamedTuple):
@@ -40,7 +42,8 @@ class Report(NamedTuple):
 
 
 # The learner is the same on every device. Each has its own environments and their replay.
-_LAYOUT: Any = TrainState(WHOLE, WHOLE, WHOLE, BY_ROW, Ring(BY_COLUMN, BY_COLUMN, WHOLE, WHOLE))  # type: ignore[arg-type]
+_RING: Any = Ring._make([BY_COLUMN, BY_COLUMN, WHOLE, WHOLE])
+_LAYOUT: Any = TrainState._make([WHOLE, WHOLE, WHOLE, BY_ROW, _RING, WHOLE])
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -54,6 +57,8 @@ class Trainer:
     learner: Learner
     batch_size: int
     reanalyse: Reanalyse
+    gated: bool
+    offline: bool
 
     @classmethod
     def of(
@@ -67,23 +72,29 @@ class Trainer:
         task = make_task(config.env, custom.env)
         history, reanalyse = config.agent.history, config.agent.reanalyse
         agent = custom.agent(config, task, config.agent.simulations)
-        target_period = reanalyse.target_period if reanalyse.share else None
         return cls(
             devices,
             task,
-            Actor(play, task.env(envs, True, play.groups, history, shards), agent),
+            Actor(play, task.env(envs, True, play.groups, history, shards), agent, shards),
             placed(Replay(config.replay, task.spec, envs, history, shards)),
-            Learner(config.learning, agent, config.schedule, target_period, shards),
+            Learner(config.learning, agent, config.schedule, config.agent.target_period, shards),
             batch_size,
             reanalyse,
+            gated=config.gate.every is not None,
+            offline=bool(config.offline),
         )
 
     @functools.cached_property
     def shapes(self) -> TrainState:
         return self.devices.place(_LAYOUT, jax.eval_shape(self.init, np.int32(0)))
 
-    def init(self, seed: Array) -> TrainState:
-        return self._on_each(self._init, WHOLE, _LAYOUT)(seed)
+    def init(self, seed: Array, params: PyTree = None) -> TrainState:
+        return self._on_each(lambda x: self._init(*x), WHOLE, _LAYOUT)((seed, params))
+
+    def store(self, state: TrainState, rows: Step) -> TrainState:
+        """Adds `[environments, time]` rows that were played elsewhere to replay."""
+        add = self._on_each(lambda x: self.replay.add(*x), (_RING, BY_ROW), _RING)
+        return state._replace(replay=add((state.replay, rows)))
 
     def restart_episodes(self, state: TrainState) -> TrainState:
         """For resuming with environments that could not be saved."""
@@ -99,11 +110,14 @@ class Trainer:
             function, mesh=mesh, in_specs=(given,), out_specs=made, check_vma=False
         )
 
-    def _init(self, seed: Array) -> TrainState:
+    def _init(self, seed: Array, params: PyTree) -> TrainState:
         iteration = jnp.int32(0)
         actor = self.actor.init(self._keys(seed, iteration)["reset"])
-        learner = self.learner.init(jax.random.key(seed))
-        return TrainState(iteration, seed, learner, actor, self.replay.empty())
+        learner = self.learner.starting_from(
+            params or self.learner.agent.init(jax.random.key(seed))
+        )
+        champion = learner.average if self.gated else None
+        return TrainState(iteration, seed, learner, actor, self.replay.empty(), champion)
 
     def _restart_episodes(self, state: TrainState) -> TrainState:
         actor = self.actor.init(self._keys(state.seed, state.iteration)["reset"])
@@ -111,20 +125,27 @@ class Trainer:
 
     def _iterate(self, state: TrainState) -> tuple[TrainState, Report]:
         keys, shards = self._keys(state.seed, state.iteration), self.devices.shards
-        actor, rows, episodes = self.actor.collect(
-            state.learner.average, state.actor, keys["act"], state.iteration
-        )
+        actor, ring, played = state.actor, state.replay, []
+        episodes = Episodes(*jnp.zeros(len(Episodes._fields)))
+        if not self.offline:
+            params = state.champion if self.gated else state.learner.average
+            actor, rows, episodes = self.actor.collect(params, actor, keys["act"], state.iteration)
+            ring, played = self.replay.add(ring, rows), [rows.value, rows.reward]
         (learner, ring), losses = lax.scan(
             self._update,
-            (state.learner, self.replay.add(state.replay, rows)),
+            (state.learner, ring),
             jax.random.split(keys["learn"], (self.learner.config.updates, 4)),
         )
         # A bad row or a bad last update would show in the loss only after it had been saved.
-        watched = jax.tree.leaves((losses, learner.params, rows.value, rows.reward))
+        watched = jax.tree.leaves((losses, learner.params, played))
         broken = jnp.sum(~jnp.isfinite(jnp.concatenate([x.ravel() for x in watched])))
         losses = shards.mean(jax.tree.map(jnp.mean, losses))
+        if self.actor.resigning:
+            losses["resign_below"] = self.actor.resigning.threshold(actor.watch)
         report = Report(losses, shards.sum(episodes), shards.sum(broken) == 0)
-        return TrainState(state.iteration + 1, state.seed, learner, actor, ring), report
+        return TrainState(
+            state.iteration + 1, state.seed, learner, actor, ring, state.champion
+        ), report
 
     def _update(
         self, state: tuple[LearnerState, Ring], keys: Array

@@ -39,14 +39,18 @@ class Learner:
         else:
             share = config.final_rate**progress
         drops = sum(updates >= start for start in config.rate_drops)
-        warmth = jnp.minimum((updates + 1) / (config.warmup_updates + 1), 1)
+        warmth = jnp.clip((updates - config.idle_updates + 1) / (config.warmup_updates + 1), 0, 1)
         return config.learning_rate * warmth * share * 0.1**drops
 
     @property
     def _optimiser(self) -> optax.GradientTransformation:
         decay = self.config.weight_decay
         if self.config.optimiser == "sgd":
-            steps = [optax.add_decayed_weights(decay), optax.sgd(self.learning_rate, momentum=0.9)]
+            sgd = optax.sgd(self.learning_rate, self.config.momentum)
+            steps = [optax.add_decayed_weights(decay), sgd]
+        elif self.config.optimiser == "rmsprop":
+            rmsprop = optax.rmsprop(self.learning_rate, 0.95, 0.01 / 32**2, centered=True)
+            steps = [optax.add_decayed_weights(decay), rmsprop]
         else:
             # This RMS lets matrices and the rest share a learning rate.
             options = {"weight_decay": decay, "adam_b2": 0.99, "consistent_rms": 0.2}
@@ -55,7 +59,9 @@ class Learner:
         return optax.chain(optax.clip_by_global_norm(limit) if limit else optax.identity(), *steps)
 
     def init(self, key: Array) -> LearnerState:
-        params = self.agent.init(key)
+        return self.starting_from(self.agent.init(key))
+
+    def starting_from(self, params: PyTree) -> LearnerState:
         target = params if self.target_period else None
         return LearnerState(params, params, target, self._optimiser.init(params), jnp.int32(0))
 
@@ -63,7 +69,7 @@ class Learner:
         self, state: LearnerState, key: Array, batch: Batch
     ) -> tuple[LearnerState, dict[str, Array], Array]:
         """Also returns the mean losses, and the error of each sample's value."""
-        targets = self.agent.targets(state.target, key, batch, state.updates)
+        targets = self.agent.targets(state.params, state.target, key, batch, state.updates)
 
         def loss(params: PyTree) -> tuple[Array, tuple[dict[str, Array], Array]]:
             losses, errors = self.agent.loss(params, targets)

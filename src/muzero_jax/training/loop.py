@@ -15,6 +15,7 @@ from muzero_jax.training import saved_state
 from muzero_jax.training.best import Best
 from muzero_jax.training.checkpoints import Shelf
 from muzero_jax.training.devices import on_one_device
+from muzero_jax.training.gate import challenge
 from muzero_jax.training.iteration import Report, Trainer, TrainState
 from muzero_jax.training.loggers import Logger
 from muzero_jax.training.metrics import Metrics
@@ -36,6 +37,7 @@ class Loop:
     metrics: Metrics
     loggers: Sequence[Logger]
     checkpoints: Shelf
+    agents: Shelf  # earlier weights alone, for ladders and matches
     best: Best
     profile_folder: str | None
 
@@ -66,18 +68,25 @@ class Loop:
                 final = stopping.stopped or out_of_time or iteration >= stopping.iterations
                 evaluating = iteration % (config.eval_every or math.inf) == 0 and not hurried
                 saving = final or iteration % config.save_every == 0
-                if saving or evaluating or iteration == first + 1:
+                gating = iteration % (config.gate.every or math.inf) == 0
+                if saving or evaluating or gating or iteration == first + 1:
                     losses, unread = self._read(iteration, report), None
                 # A trip that follows a wait has nothing to wait for, and looks short.
                 period = max(stopping.elapsed - before, 0.9 * period)
                 if unread is None:
+                    if gating:
+                        state, verdict = challenge(
+                            self.trainer.devices, self.agent, state, iteration
+                        )
+                        losses |= verdict
                     evaluated = self._evaluate(state) if evaluating else {}
-                    self._log(iteration, losses | evaluated, always=final or evaluating)
+                    self._log(iteration, losses | evaluated, always=final or evaluating or gating)
                 if iteration - first == _PROFILED.stop:
                     jax.block_until_ready(report)
                     profiling.close()
                 if saving:
                     self.metrics.flush()
+                    self.agents.save(iteration, {"agent": state.learner.average})
                     saved_state.save(self.checkpoints, iteration, self.trainer, state)
                 self.checkpoints.wait(blocking=False)
         return state, iteration
@@ -95,15 +104,22 @@ class Loop:
         return {name: float(value) for name, value in report.losses.items()}
 
     def _evaluate(self, state: TrainState) -> dict[str, float]:
-        devices, before, score = self.trainer.devices, self.stopping.elapsed, -math.inf
+        devices, before, config = self.trainer.devices, self.stopping.elapsed, self.agent.config
+        score, elo, has_opponent = -math.inf, -math.inf, self.trainer.task.spec.num_players == 2
         with devices.together():
             if devices.leads:
                 self.agent.params = on_one_device(state.learner.average)
-                score = float(np.mean(self.agent.returns(self.agent.config.eval_episodes)))
-        agreed = np.asarray(devices.highest(score))[0]
+                if has_opponent:
+                    match = self.agent.match(config.eval_opponent, config.eval_episodes)
+                    score, elo = float(match.scores.mean()), match.elo
+                else:
+                    score = float(self.agent.returns(config.eval_episodes).mean())
+        agreed, agreed_elo = np.asarray(devices.highest(score, elo))
         self.best.offer(state.learner.average, agreed)
         self._seconds_to_evaluate = self.stopping.elapsed - before
-        return {"eval_return": float(agreed)}
+        return {"eval_return": float(agreed)} | (
+            {"eval_elo": float(agreed_elo)} if has_opponent else {}
+        )
 
     def _log(self, iteration: int, figures: dict[str, float], always: bool = False) -> None:
         config = self.agent.config
@@ -111,7 +127,9 @@ class Loop:
             return
         line: dict[str, Any] = {
             "iteration": iteration,
-            "env_steps": iteration * config.self_play.envs * config.self_play.steps,
+            "env_steps": 0
+            if config.offline
+            else iteration * config.self_play.envs * config.self_play.steps,
             "seconds": round(self._earlier_seconds + self.stopping.elapsed, 2),
             **figures,
         }

@@ -12,7 +12,7 @@ from muzero_jax.training.loggers import Logger
 from muzero_jax.training.stopping import Stopping
 
 _SECONDS_BETWEEN_LINES = 10
-_SHOWN = ("loss", "episode_length", "train_return", "eval_return")
+_SHOWN = ("loss", "episode_length", "train_return", "eval_return", "eval_elo")
 
 
 @contextlib.contextmanager

@@ -2,13 +2,11 @@
 
 import contextlib
 import dataclasses
-import math
 import os
 from collections.abc import Sequence
 from typing import Any
 
 import jax
-import numpy as np
 from etils import epath
 
 from muzero_jax.core.errors import Interrupted, UsageError
@@ -16,20 +14,23 @@ from muzero_jax.envs.check import check_env
 from muzero_jax.envs.config import Own
 from muzero_jax.networks.assembly import MakeNetwork
 from muzero_jax.search import Search
-from muzero_jax.training import compile_cache, memory, saved_state
+from muzero_jax.training import compile_cache, memory
 from muzero_jax.training.best import Best
 from muzero_jax.training.checkpoints import Shelf
 from muzero_jax.training.config import Config, checked
 from muzero_jax.training.custom import Custom
 from muzero_jax.training.devices import Devices, on_one_device
-from muzero_jax.training.iteration import Trainer, TrainState
+from muzero_jax.training.iteration import Trainer
 from muzero_jax.training.loggers import Logger
 from muzero_jax.training.loop import Loop
 from muzero_jax.training.metrics import Metrics
+from muzero_jax.training.outset import Outset
 from muzero_jax.training.progress import progress
 from muzero_jax.training.run_folder import RunFolder
 from muzero_jax.training.stopping import Stopping
 from muzero_jax.training.trained import TrainedAgent
+
+_AGENTS_KEPT = 24
 
 
 @dataclasses.dataclass(frozen=True)
@@ -70,11 +71,12 @@ def train(
     mesh = Devices.of(devices)
     with mesh.together():
         folder.check_fits(config, fingerprints)
-    if env is not None:
-        check_env(env)
-    trainer = Trainer.of(config, custom, mesh)
-    memory.check_fits(trainer.replay, trainer.shapes)
+    if env is not None and isinstance(config.env, Own):
+        check_env(env, config.env)
     checkpoints, best = Shelf(folder.checkpoints, mesh), Shelf(folder.best, mesh, kept=1)
+    agents = Shelf(folder.agents, mesh, kept=_AGENTS_KEPT, spread=True)
+    outset = Outset.of(config, custom, mesh, folder, resuming=bool(checkpoints.numbers()))
+    config, trainer = outset.config, outset.trainer
 
     with contextlib.ExitStack() as stack:
         show = stack.enter_context(
@@ -88,13 +90,13 @@ def train(
         with mesh.together():
             if not folder.has_run:
                 raise UsageError(f"All hosts must share {out}. Use a gs:// path or a network disk.")
-        stack.callback(checkpoints.wait)
-        stack.callback(best.wait)
-        iteration, state = _start(trainer, config.seed, checkpoints, best)
+        for shelf in (checkpoints, best, agents):
+            stack.callback(shelf.wait)
+        iteration, state = outset.state(checkpoints, best, agents)
         with mesh.together():
             metrics = Metrics(folder, iteration, writes=mesh.leads)
         metrics.rewrite()
-        agent = TrainedAgent(config, trainer.task, None, custom)
+        agent = TrainedAgent(config, trainer.task, None, custom, folder.path.name)
         if iteration < stopping.iterations:
             loop = Loop(
                 trainer,
@@ -104,6 +106,7 @@ def train(
                 metrics,
                 [show, *loggers] if mesh.leads else [],
                 checkpoints,
+                agents,
                 Best(best),
                 os.fspath(folder.path / "profile") if profile else None,
             )
@@ -120,21 +123,3 @@ def _compile(trainer: Trainer) -> Any:
     step: Any = jax.jit(trainer.iterate, donate_argnums=0).lower(trainer.shapes).compile()
     memory.check_fits(trainer.replay, trainer.shapes, step.memory_analysis().temp_size_in_bytes)
     return step
-
-
-def _start(trainer: Trainer, seed: int, checkpoints: Shelf, best: Shelf) -> tuple[int, TrainState]:
-    resuming = bool(checkpoints.numbers())
-    if resuming:
-        iteration, state = saved_state.restore(checkpoints, trainer)
-    else:
-        init = jax.jit(trainer.init, compiler_options=compile_cache.UNOPTIMISED)
-        iteration, state = 0, init(np.int32(seed))
-    with trainer.devices.together():
-        jax.block_until_ready(state)
-    with trainer.devices.together():
-        if trainer.devices.leads:
-            checkpoints.tidy(iteration)
-            best.tidy(math.inf)
-    if not resuming:
-        saved_state.save(checkpoints, 0, trainer, state)
-    return iteration, state

@@ -90,6 +90,7 @@ class RunFolder:
                 f"{name} is {there.get(name)!r} there and {here.get(name)!r} here"
                 for name in there | here
                 if there.get(name) != here.get(name)
+                and not (config.offline and name == "replay.steps")  # which its data decided
             ]
             if changes:
                 raise UsageError(

@@ -39,6 +39,7 @@ def restore(shelf: Shelf, trainer: Trainer) -> tuple[int, TrainState]:
         rest["learner"]._replace(average=parts["agent"]),
         None,  # type: ignore[arg-type]
         rest["replay"]._replace(rows=rows),
+        rest["champion"],
     )
     if "actor" not in rest:
         return iteration, jax.jit(trainer.restart_episodes, donate_argnums=0)(state)

@@ -1,5 +1,6 @@
 """An agent with its weights: load it, let it play, ask it about positions."""
 
+import contextlib
 import dataclasses
 import functools
 import os
@@ -8,15 +9,22 @@ from typing import Any
 
 import jax
 import numpy as np
+from etils import epath
 from jax import Array
 from jax.typing import ArrayLike
 
-from muzero_jax.acting.evaluation import Match, Played, RandomPlayer, play_episodes
+from muzero_jax.acting.arena import MAX_GAMES, Match, Played, play_match
+from muzero_jax.acting.config import MAX_SIMULATIONS
+from muzero_jax.acting.evaluation import play_episodes
 from muzero_jax.acting.observations import observed
+from muzero_jax.acting.opponents import batch_size, seat_width, standard_seat
 from muzero_jax.acting.positions import set_up
+from muzero_jax.acting.saved_games import GameFolder
+from muzero_jax.acting.seats import Compiled, Seat
+from muzero_jax.agents.q_learning import QAgent
 from muzero_jax.agents.zero import ZeroAgent
-from muzero_jax.core.errors import NonFiniteError, UsageError
-from muzero_jax.core.types import Decision, Player, PyTree, TimeStep
+from muzero_jax.core.errors import UsageError, check_finite
+from muzero_jax.core.types import Decision, PyTree, TimeStep
 from muzero_jax.envs.catalogue import make_task
 from muzero_jax.envs.config import Board
 from muzero_jax.envs.task import Task
@@ -29,11 +37,6 @@ from muzero_jax.training.config import Config
 from muzero_jax.training.custom import Custom
 from muzero_jax.training.devices import WHOLE, Devices, on_one_device
 from muzero_jax.training.run_folder import RunFolder
-
-MAX_SIMULATIONS = 1_000_000
-MAX_EPISODES = 1_000_000
-# Work goes through in batches of about this many tree nodes, so that memory does not grow with it.
-_NODES_PER_BATCH = 2**14
 
 
 @dataclasses.dataclass(frozen=True)
@@ -51,7 +54,10 @@ class TrainedAgent:
     task: Task
     params: PyTree
     custom: Custom = Custom()
-    _players: dict[int, ZeroAgent] = dataclasses.field(default_factory=dict, init=False, repr=False)
+    name: str = "muzero-jax"
+    _players: dict[int, ZeroAgent | QAgent] = dataclasses.field(
+        default_factory=dict, init=False, repr=False
+    )
     _compiled: dict[Any, Callable[..., Any]] = dataclasses.field(
         default_factory=dict, init=False, repr=False
     )
@@ -61,7 +67,7 @@ class TrainedAgent:
         player = self.player(simulations)
         act = self._once(player, lambda: functools.partial(player.act, explore=None))
         decision: Decision = jax.device_get(act(self.params, jax.random.key(seed), step))
-        _check_finite(decision.value + np.sum(decision.policy, axis=-1))
+        check_finite(decision.value + np.sum(decision.policy, axis=-1))
         return decision
 
     def act(
@@ -69,9 +75,9 @@ class TrainedAgent:
         observation: PyTree,
         legal: ArrayLike | None = None,
         simulations: int | None = None,
-        past: Sequence[tuple[PyTree, int]] | None = None,
-    ) -> int:
-        """MuZero's action for one observation.
+        past: Sequence[tuple[PyTree, Any]] | None = None,
+    ) -> Any:
+        """The action for one observation, in the environment's own form.
 
         An agent with a history also needs `past`: the episode's observations and actions so far.
         """
@@ -80,7 +86,8 @@ class TrainedAgent:
                 "AlphaZero needs the game's state: use `analyze`, or `decide` on a TimeStep."
             )
         step = observed(self.task, self.config.agent.history, observation, legal, past)
-        return self.task.first_action + int(self.decide(step, simulations).action[0])
+        action = self.decide(step, simulations).action[0]
+        return self.task.codec.native(action) if self.task.codec else action.tolist()
 
     def analyze(self, positions: Sequence[str], simulations: int | None = None) -> list[Analysis]:
         """Positions are the moves so far, such as "4453" in Connect Four."""
@@ -90,7 +97,7 @@ class TrainedAgent:
             raise UsageError("Positions are for the built-in games, with no history. Use `decide`.")
         if isinstance(positions, str):
             raise UsageError(f"Give a list of positions, such as [{positions!r}].")
-        analyses, size = [], self._batch_size(len(positions), simulations)
+        analyses, size = [], batch_size(len(positions), self.player(simulations).simulations)
         for start in range(0, len(positions), size):
             batch = list(positions[start : start + size])
             step = set_up(self.task.game, notation, batch + [""] * (size - len(batch)), start + 1)
@@ -105,24 +112,86 @@ class TrainedAgent:
     def returns(
         self, episodes: int = 32, simulations: int | None = None, seed: int = 0
     ) -> np.ndarray:
-        """Each episode's return. In a two-player game, its result against a random opponent."""
-        return np.asarray(self._play(episodes, simulations, seed).score)
+        """Each episode's return. In a two-player game, its result against random moves."""
+        if not 1 <= episodes <= MAX_GAMES:
+            raise UsageError(f"Episodes go from 1 to {MAX_GAMES:,}, not {episodes}.")
+        if self.task.spec.num_players == 2:
+            return self.match("random", episodes, simulations, seed).scores
+        player = self.player(simulations)
+        size = batch_size(episodes, player.simulations)
+
+        def make() -> Callable[..., Array]:
+            env = self.task.env(size, history=self.config.agent.history)
+            return functools.partial(play_episodes, env, player)
+
+        play = self._once((player, size), make)
+        keys = jax.random.split(jax.random.key(seed), -(-episodes // size))
+        scores = np.concatenate([play(self.params, key) for key in keys])[:episodes]
+        check_finite(scores)
+        return scores
 
     def match(
         self,
-        opponent: "TrainedAgent | None" = None,
+        opponent: "TrainedAgent | str" = "random",
         games: int = 100,
         simulations: int | None = None,
         seed: int = 0,
+        *,
+        opponent_simulations: int | None = None,
+        engine_seconds: float = 0.1,
+        opening_moves: int | None = None,
+        save_games: str | os.PathLike[str] | None = None,
+        on_game: Callable[[Played], None] = lambda game: None,
     ) -> Match:
-        """Against another agent, or else random moves. The sides take turns to start."""
+        """Against another agent, or one that `eval --opponent` could name."""
+        theirs = simulations if opponent_simulations is None else opponent_simulations
+        if opponent == "random" and opening_moves is None:
+            opening_moves = 0  # its games vary anyway, and an opening could lose one for us
+        seat = self.seat(games, simulations)
+        with contextlib.closing(self.opponent(opponent, games, theirs, engine_seconds)) as other:
+            folder = None
+            if save_games is not None:
+                folder = GameFolder.at(
+                    save_games, self.config.env, self.task, (seat.name, other.name)
+                )
+
+            def finish(game: Played) -> None:
+                if folder is not None:
+                    folder.save(game)
+                on_game(game)
+
+            return play_match(self.task, seat, other, games, seed, opening_moves, finish)
+
+    def seat(self, games: int, simulations: int | None = None) -> Compiled:
+        """This agent as one side of a match of that many games."""
+        player = self.player(simulations)
+        width = seat_width(games, player.simulations)
+        return Compiled(self.name, player, self.params, width, self.config.agent.history)
+
+    def opponent(
+        self,
+        other: "TrainedAgent | str",
+        games: int,
+        simulations: int | None = None,
+        engine_seconds: float = 0.1,
+    ) -> Seat:
+        """The other side of such a match."""
         if self.task.spec.num_players != 2:
             raise UsageError(f"{self.task.name} has no opponent. Evaluate its returns.")
-        if opponent is not None and opponent._rules != self._rules:
-            raise UsageError(f"The opponent plays {opponent._rules}, not {self._rules}.")
-        return Match.of(self._play(games, simulations, seed, opponent))
+        if not isinstance(other, TrainedAgent):
+            spec = os.fspath(other)
+            seat = standard_seat(spec, self.config.env, self.task, games, engine_seconds)
+            if seat is not None:
+                return seat
+            other = self._load_opponent(spec)
+        if other._rules != self._rules:
+            raise UsageError(f"The opponent plays {other._rules}, not {self._rules}.")
+        if (other.config.agent, other.custom) == (self.config.agent, self.custom):
+            alike = self.seat(games, simulations)  # one compilation serves both
+            return dataclasses.replace(alike, name=other.name, params=other.params)
+        return other.seat(games, simulations)
 
-    def player(self, simulations: int | None = None) -> ZeroAgent:
+    def player(self, simulations: int | None = None) -> ZeroAgent | QAgent:
         """The pure `Player` to which `params` belong."""
         count = self.config.agent.play_simulations if simulations is None else simulations
         if not 0 <= count <= MAX_SIMULATIONS:
@@ -131,47 +200,29 @@ class TrainedAgent:
             self._players[count] = self.custom.agent(self.config, self.task, count)
         return self._players[count]
 
+    def _load_opponent(self, spec: str) -> "TrainedAgent":
+        path, _, iteration = spec.rpartition("@")
+        if RunFolder.at(spec).path.is_dir() or not (path and iteration.isdecimal()):
+            path, iteration = spec, ""
+        folder = RunFolder.at(path)
+        if not (spec and folder.path.is_dir()):
+            raise UsageError(
+                f"There is no opponent {spec!r}. Give 'random' or a run's folder, or else "
+                "rollouts:N, RUN@ITERATION, gtp:COMMAND, uci:COMMAND or usi:COMMAND."
+            )
+        own: dict[str, Any] = {
+            name: getattr(self.custom, name, None) for name in folder.describe()[1]
+        }
+        return load(path, iteration=int(iteration) if iteration else None, **own)
+
     @property
     def _rules(self) -> str:
         """What two agents must share to meet."""
-        env, history = self.config.env, self.config.agent.history
-        details = [f"a history of {history}"] * (history > 1)
+        env, details = self.config.env, []
         if isinstance(env, Board):
             details += [f"komi {env.komi}"] * (env.komi not in (None, 7.5))
             details += ["the paper's encoding"] * (env.encoding == "paper")
         return " with ".join([self.task.name, *details])
-
-    def _play(
-        self, count: int, simulations: int | None, seed: int, opponent: "TrainedAgent | None" = None
-    ) -> Played:
-        if not 1 <= count <= MAX_EPISODES:
-            raise UsageError(f"Episodes and games go from 1 to {MAX_EPISODES:,}, not {count}.")
-        players: list[Player] = [self.player(simulations)]
-        params, opening_moves = [self.params, opponent and opponent.params], 0
-        if opponent is not None:
-            # Without random openings two deterministic players would repeat the same two games.
-            players.append(opponent.player(simulations))
-            opening_moves = 0 if self.task.uncertain else min(self.task.spec.max_steps // 4, 4)
-        elif self.task.spec.num_players == 2:
-            players.append(RandomPlayer())
-        size = self._batch_size(count, simulations)
-
-        def make() -> Callable[..., Played]:
-            env = self.task.env(size, history=self.config.agent.history)
-            return lambda params, key: play_episodes(env, players, params, key, opening_moves)
-
-        play = self._once(("play", *players, size), make)
-        keys = jax.random.split(jax.random.key(seed), -(-count // size))
-        batches = [play(params, key) for key in keys]
-        played = jax.tree.map(lambda *parts: np.concatenate(parts)[:count], *batches)
-        _check_finite(played.score)
-        return played
-
-    def _batch_size(self, count: int, simulations: int | None) -> int:
-        most = max(_NODES_PER_BATCH // (self.player(simulations).simulations + 8), 1)
-        size = -(-count // -(-count // most)) if count else 1
-        # Several batches must be even, for the sides to alternate across them.
-        return size + (size % 2 and size < count)
 
     def _once(self, key: Any, make: Callable[[], Callable[..., Any]]) -> Callable[..., Any]:
         if key not in self._compiled:
@@ -179,22 +230,16 @@ class TrainedAgent:
         return self._compiled[key]
 
 
-def _check_finite(numbers: Array | np.ndarray) -> None:
-    if not np.all(np.isfinite(np.asarray(numbers))):
-        raise NonFiniteError(
-            "The network gave a non-finite number, so its moves would mean nothing."
-        )
-
-
 def load(
     path: str | os.PathLike[str],
     search: Search | None = None,
     *,
     best: bool = False,
+    iteration: int | None = None,
     env: Any = None,
     network: MakeNetwork | None = None,
 ) -> TrainedAgent:
-    """The agent of a run's latest checkpoint, or the one with its `best` evaluation.
+    """The agent of a run's latest checkpoint, of its `best` evaluation, or of an `iteration`.
 
     It plays with `search`, or else `agent.search`. A run that was given its own `env` or `network`
     needs them again.
@@ -209,12 +254,25 @@ def load(
             )
         if part is not None and name not in trained_with:
             raise UsageError(f"{folder.path} has no {name} of its own. Load it without {name}=.")
-    shelf = Shelf(folder.best if best else folder.checkpoints, Devices.of(1))
-    if best and not shelf.numbers():
+    if best and iteration is not None:
+        raise UsageError("Ask for the best agent or for an iteration's, not both.")
+    if best and not Shelf(folder.best, Devices.of(1)).numbers():
         raise UsageError(f"{folder.path} has not been evaluated yet, so it has no best agent.")
     compile_cache.enable()
-    agent = TrainedAgent(config, make_task(config.env, env), None, Custom(search, env, network))
-    shapes = jax.eval_shape(lambda: agent.player().init(jax.random.key(0)))
-    _, parts = shelf.restore({"agent": shelf.devices.place(WHOLE, shapes)})
-    agent.params = on_one_device(parts["agent"])
+    name = folder.path.name + ("" if iteration is None else f"@{iteration}")
+    task = make_task(config.env, env)
+    agent = TrainedAgent(config, task, None, Custom(search, env, network), name)
+    place = folder.best if best else folder.checkpoints if iteration is None else folder.agents
+    agent.params = read_params(place, agent, iteration)
     return agent
+
+
+def read_params(place: epath.Path, agent: TrainedAgent, number: int | None = None) -> PyTree:
+    """Weights for `agent` from a shelf: the newest, or those with that number."""
+    shelf = Shelf(place, Devices.of(1))
+    if number is not None and number not in (saved := shelf.numbers()):
+        choices = ", ".join(map(str, saved)) or "none yet"
+        raise UsageError(f"No agent was kept of iteration {number}. Choose from: {choices}.")
+    shapes = jax.eval_shape(lambda: agent.player().init(jax.random.key(0)))
+    _, parts = shelf.restore({"agent": shelf.devices.place(WHOLE, shapes)}, number)
+    return on_one_device(parts["agent"])

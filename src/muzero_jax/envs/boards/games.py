@@ -9,8 +9,9 @@ from typing import Any
 
 import jax
 
-from muzero_jax.core.types import Game
+from muzero_jax.core.types import Chance, Game
 from muzero_jax.envs.boards import grids
+from muzero_jax.envs.boards.twenty_forty_eight import TwentyFortyEight
 from muzero_jax.envs.pgx_game import PgxGame
 
 # The steps of these games read neither the observation nor the mask.
@@ -41,7 +42,12 @@ _CERTAIN: dict[str, dict[str, Any]] = {
 # The classes that correct pgx's, each in the module of its game's name.
 _CORRECTED = {"chess": "Chess", "shogi": "Shogi", "animal_shogi": "AnimalShogi"}
 # Games with chance or hidden information, and the most decisions in an episode of each.
-UNCERTAIN = {"2048": 20_000, "backgammon": 2_000, "kuhn_poker": 3, "leduc_holdem": 8}
+UNCERTAIN = {
+    "2048": TwentyFortyEight.spec.max_steps,
+    "backgammon": 2_000,
+    "kuhn_poker": 3,
+    "leduc_holdem": 8,
+}
 
 
 @functools.cache
@@ -49,6 +55,15 @@ def named_game(name: str) -> PgxGame:
     if name in UNCERTAIN:
         return PgxGame(_make(name), UNCERTAIN[name])
     return PgxGame(_make(name), lean=True, **_CERTAIN[name])
+
+
+def chance_in(name: str) -> Chance | None:
+    if name == "backgammon":
+        game = named_game(name)
+        from muzero_jax.envs.boards.backgammon import Rolls
+
+        return Rolls(game)
+    return TwentyFortyEight() if name == "2048" else None
 
 
 @functools.cache

@@ -4,10 +4,15 @@ import functools
 import math
 from typing import Any
 
+import jax
+from jax import Array
+
 from muzero_jax.core.errors import UsageError
-from muzero_jax.core.types import Game, Spec
+from muzero_jax.core.types import Game, Spec, TimeStep
 from muzero_jax.envs.boards import games, referees
 from muzero_jax.envs.boards.host import TASK_IDS, HostBoards
+from muzero_jax.envs.boards.twenty_forty_eight import TwentyFortyEight
+from muzero_jax.envs.chance import SampledChance
 from muzero_jax.envs.config import Board, MinAtar
 from muzero_jax.envs.symmetries import board_symmetries
 from muzero_jax.envs.task import Task
@@ -28,6 +33,8 @@ def board_task(config: Board) -> Task:
     if name in _GO_SIZES:
         size, komi = _go_rules(config)
         name, game = f"go_{size}x{size}", games.go_game(size, komi)
+    elif name == "2048":
+        game = TwentyFortyEight()
     elif config.encoding == "paper":
         game = games.paper_shogi_game()
     else:
@@ -39,14 +46,22 @@ def board_task(config: Board) -> Task:
         host=functools.partial(_open, config, game.spec) if config.source == "envpool" else None,
         symmetries=board_symmetries(name, game.spec) if config.symmetries else None,
         random_start=config.random_start,
-        uncertain=name in games.UNCERTAIN,
+        chance=games.chance_in(name),
+        playout=_go_playout if name.startswith("go_") else None,
+        hidden=name in ("kuhn_poker", "leduc_holdem"),
     )
 
 
 def minatar_task(config: MinAtar) -> Task:
     name = f"minatar-{config.name}"
     game = games.minatar_game(name, config.max_steps)
-    return Task(name, game.spec, game, uncertain=True)
+    return Task(name, game.spec, game, chance=SampledChance(game))
+
+
+def _go_playout(key: Array, step: TimeStep) -> Array:
+    from muzero_jax.envs.fast_go.playouts import random_playout
+
+    return random_playout(jax.random.split(key, len(step.last)), step.game, step.obs.shape[1])
 
 
 def _go_rules(config: Board) -> tuple[int, float]:

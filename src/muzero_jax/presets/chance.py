@@ -1,0 +1,56 @@
+"""Games with chance, sized for two CPU cores."""
+
+from muzero_jax.acting.config import SelfPlay
+from muzero_jax.agents.config import Gumbel, Stochastic, Zero
+from muzero_jax.envs.config import Board
+from muzero_jax.networks.config import Architecture
+from muzero_jax.replay.config import Memory
+from muzero_jax.training.config import Config, Learning, override
+
+MUZERO_2048 = Config(
+    env=Board("2048"),
+    agent=Zero(
+        network=Architecture(width=128, blocks=1, dynamics_blocks=1),
+        search=Gumbel(value_scale=0.003, rescale_values=False),
+        simulations=8,
+        play_simulations=16,
+        unroll=1,
+        gamma=0.99,
+        td_steps=20,
+        td_lambda=0.8,
+        support=60,
+        squash_values=True,
+    ),
+    self_play=SelfPlay(envs=256, steps=16),
+    replay=Memory(steps=256),
+    learning=Learning(batch_size=512, updates=16, learning_rate=4e-3),
+    schedule=1500,
+    save_every=250,
+    eval_every=250,
+)
+
+STOCHASTIC_2048 = override(MUZERO_2048, {"agent.stochastic": Stochastic(outcomes=16)})
+
+ALPHAZERO_BACKGAMMON = Config(
+    env=Board("backgammon"),
+    agent=Zero(
+        model="rules",
+        network=Architecture(width=128, blocks=2),
+        search=Gumbel(considered_actions=8, value_scale=0.3, rescale_values=False),
+        simulations=8,
+        play_simulations=32,
+        td_steps=32,
+        td_lambda=0.9,
+        support=3,
+    ),
+    self_play=SelfPlay(envs=128, steps=16),
+    replay=Memory(steps=1024),
+    learning=Learning(batch_size=512, updates=12, learning_rate=4e-3),
+    schedule=1000,
+    eval_every=200,
+)
+
+STOCHASTIC_BACKGAMMON = override(
+    ALPHAZERO_BACKGAMMON,
+    {"agent.model": "learned", "agent.stochastic": Stochastic(outcomes=32), "agent.unroll": 2},
+)

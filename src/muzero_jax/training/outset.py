@@ -1,0 +1,90 @@
+"""The state that training starts from: a checkpoint, or new weights and rows, or another run's."""
+
+import dataclasses
+import math
+
+import jax
+import numpy as np
+from jax.sharding import NamedSharding
+
+from muzero_jax.core.errors import UsageError
+from muzero_jax.core.types import PyTree
+from muzero_jax.envs.catalogue import make_task
+from muzero_jax.training import compile_cache, memory, saved_state
+from muzero_jax.training.checkpoints import Damaged, Shelf
+from muzero_jax.training.config import Config, override
+from muzero_jax.training.custom import Custom
+from muzero_jax.training.devices import BY_ROW, Devices
+from muzero_jax.training.iteration import Trainer, TrainState
+from muzero_jax.training.offline import Dataset, open_dataset
+from muzero_jax.training.run_folder import RunFolder
+
+
+@dataclasses.dataclass
+class Outset:
+    """Making it reads every input, so that a bad one is refused before a folder is created."""
+
+    config: Config
+    trainer: Trainer
+    params: PyTree | None
+    dataset: Dataset | None
+
+    @classmethod
+    def of(
+        cls, config: Config, custom: Custom, devices: Devices, folder: RunFolder, resuming: bool
+    ) -> "Outset":
+        dataset = None
+        if config.offline and resuming:
+            config = folder.describe()[0]
+        elif config.offline:
+            dataset = open_dataset(config, make_task(config.env, custom.env), custom)
+            steps = max(dataset.length + config.agent.history + 1, config.self_play.steps)
+            config = override(config, {"replay.steps": steps})
+        trainer = Trainer.of(config, custom, devices)
+        memory.check_fits(trainer.replay, trainer.shapes)
+        inherits = config.start_from is not None and not resuming
+        return cls(config, trainer, _inherit(config, trainer) if inherits else None, dataset)
+
+    def state(self, checkpoints: Shelf, best: Shelf, agents: Shelf) -> tuple[int, TrainState]:
+        devices, resuming = self.trainer.devices, bool(checkpoints.numbers())
+        if resuming:
+            iteration, state = saved_state.restore(checkpoints, self.trainer)
+        else:
+            iteration, state = 0, self._new_state()
+        with devices.together():
+            jax.block_until_ready(state)
+        with devices.together():
+            if devices.leads:
+                checkpoints.tidy(iteration)
+                best.tidy(math.inf)
+                agents.tidy(math.inf)
+                agents.discard_after(iteration)
+        if not resuming:
+            saved_state.save(checkpoints, 0, self.trainer, state)
+        return iteration, state
+
+    def _new_state(self) -> TrainState:
+        init = jax.jit(self.trainer.init, compiler_options=compile_cache.UNOPTIMISED)
+        state = init(np.int32(self.config.seed), self.params)
+        store = jax.jit(self.trainer.store, donate_argnums=0)
+        by_row = NamedSharding(self.trainer.devices.mesh, BY_ROW)
+
+        def shared_out(x: np.ndarray) -> jax.Array:
+            return jax.make_array_from_callback(x.shape, by_row, x.__getitem__)
+
+        dataset, self.dataset = self.dataset, None  # it may hold another run's whole replay
+        for rows in dataset.chunks() if dataset else ():
+            state = store(state, jax.tree.map(shared_out, jax.device_get(rows)))
+        return state
+
+
+def _inherit(config: Config, trainer: Trainer) -> PyTree:
+    source = RunFolder.at(str(config.start_from))
+    source.describe()
+    try:
+        wanted = {"agent": trainer.shapes.learner.average}
+        return Shelf(source.checkpoints, trainer.devices).restore(wanted)[1]["agent"]
+    except Damaged as error:
+        raise UsageError(
+            f"Cannot start from {source.path}, which needs the same network as this run. {error}"
+        ) from None
