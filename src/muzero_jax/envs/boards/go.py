@@ -30,7 +30,11 @@ class Go(pgx.go.Go):
         return state.replace(
             _hashes=jnp.zeros((self._game.max_termination_steps, 2, 2), jnp.uint32),
             _komi=jnp.float32(self._game.komi),
-            _x=state._x._replace(hash_history=None, is_psk=None),  # pgx's own superko
+            _x=state._x._replace(
+                board_history=state._x.board_history.astype(jnp.int8),
+                hash_history=None,  # these two serve pgx's own superko
+                is_psk=None,
+            ),
         )
 
     def _step(self, state: Any, action: Array, key: Array) -> Any:
@@ -48,7 +52,7 @@ class Go(pgx.go.Go):
         stones = stones.astype(jnp.int32)
         x = state._x._replace(
             board=_chains(stones, self._game.size),
-            board_history=state._x.board_history.at[0].set(jnp.where(stones.any(), stones, 2)),
+            board_history=state._x.board_history.at[0].set(stones.astype(jnp.int8)),
             step_count=color,
         )
         now = _hash(stones)
@@ -96,7 +100,7 @@ def _play(x: Any, action: Array, size: int) -> Any:
     return x._replace(
         step_count=x.step_count + 1,
         board=board.astype(jnp.int32),
-        board_history=jnp.concatenate([jnp.sign(board)[None], x.board_history[:-1]], dtype="int32"),
+        board_history=jnp.concatenate([jnp.sign(board)[None], x.board_history[:-1]], dtype="int8"),
         num_captured=x.num_captured + count * (jnp.arange(2) == x.color),
         consecutive_pass_count=jnp.where(passes, x.consecutive_pass_count + 1, 0),
         ko=jnp.where(is_ko, beside[dies.argmax()], -1).astype(jnp.int32),
