@@ -1,5 +1,8 @@
 """AlphaGo's rollout policy: a softmax over the sum of a few looked-up weights for each move."""
 
+import functools
+
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
@@ -7,8 +10,9 @@ from jax import Array
 from muzero_jax.envs.fast_go.bits import Bits, Grid, some
 from muzero_jax.envs.fast_go.board import Board, sensible
 from muzero_jax.envs.fast_go.planes import FIRST_PLANE
-from muzero_jax.envs.fast_go.playouts import scramble
+from muzero_jax.envs.fast_go.playouts import play_out, scramble
 from muzero_jax.envs.fast_go.position import Position
+from muzero_jax.envs.fast_go.serial import game_by_game
 
 _REACH = 2  # of a response: the points at most so many steps from the last move
 _PLACES = 2 * _REACH * (_REACH + 1) + 1  # those, and one for all others
@@ -71,6 +75,17 @@ def pattern_move(weights: Weights, grid: Grid, position: Position, noise: Array)
     best = jnp.argmax(jnp.where(moves[:, None] >> _BIT & 1, logits, -jnp.inf)).astype(jnp.uint32)
     chosen = jnp.where(np.arange(grid.words) == best // 32, np.uint32(1) << best % 32, 0)
     return jnp.where(some(moves), chosen, 0)
+
+
+def pattern_playout(weights: Weights, grid: Grid, key: Array, positions: Position) -> Array:
+    """The `[B]` outcomes for the movers, when this policy plays both sides."""
+
+    @game_by_game
+    def one_game(weights: Weights, position: Position, seed: Array) -> Array:
+        return play_out(grid, functools.partial(pattern_move, weights), position, seed)
+
+    seeds = jax.random.bits(key, positions.moves.shape, jnp.uint32)
+    return jax.vmap(one_game, (None, 0, 0))(weights, positions, seeds)
 
 
 def logits_from_planes(weights: Weights, planes: Array) -> Array:

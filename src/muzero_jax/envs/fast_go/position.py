@@ -51,9 +51,21 @@ def from_state(grid: Grid, state: Any) -> Position:
     x = state._x
     side = jnp.sign(x.board) * (1 - 2 * x.color)
     ko = grid.single(jnp.where(x.ko < 0, grid.points, x.ko))
-    stones = jnp.abs(x.board_history[: REMEMBERED + 1]) == 1
-    placed = stones[:-1] & ~stones[1:]
-    # Stones that appear together were set up, not played.
-    recent = jnp.where(placed.sum(1) == 1, placed.argmax(1), grid.points)
     board = arrange(grid, grid.pack(side > 0), grid.pack(side < 0), ko)
+    recent = _recent(grid, jnp.abs(x.board_history) == 1)
     return Position(board, recent, x.step_count, x.consecutive_pass_count, state._komi)
+
+
+def from_observation(grid: Grid, obs: Array, legal: Array) -> Position:
+    """From what a row of that game holds, which is enough for planes but not for playing on."""
+    planes = obs.reshape(grid.points, -1).T
+    own, other, white_to_move = planes[:-1:2], planes[1::2], planes[-1, 0]
+    board = arrange(grid, grid.pack(own[0]), grid.pack(other[0]), grid.pack(~legal[:-1]))
+    moves = white_to_move.astype(jnp.int32)
+    return Position(board, _recent(grid, own | other), moves, jnp.int32(0), jnp.float32(0))
+
+
+def _recent(grid: Grid, occupied: Array) -> Array:
+    """From `[boards, points]` flags, newest first. Stones that appear together were set up."""
+    placed = occupied[:REMEMBERED] & ~occupied[1 : REMEMBERED + 1]
+    return jnp.where(placed.sum(1) == 1, placed.argmax(1), grid.points)
