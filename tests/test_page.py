@@ -34,9 +34,6 @@ from muzero_jax.training.checkpoints import Shelf
 from muzero_jax.training.devices import Devices
 from muzero_jax.training.run_folder import RunFolder
 
-# Each worker would compile the agents and start a browser again.
-pytestmark = pytest.mark.xdist_group("page")
-
 MARKUP = "<img src=x onerror=alert(1)> &amp; 'é'"
 QUIET = "--disable-gpu --disable-quic --no-first-run --disable-background-networking"
 

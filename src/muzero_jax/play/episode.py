@@ -9,7 +9,7 @@ import numpy as np
 from jax import Array
 from PIL import Image
 
-from muzero_jax.agents.planners import make_policy
+from muzero_jax.agents.zero import ZeroAgent
 from muzero_jax.core import history
 from muzero_jax.core.errors import UsageError, check_finite
 from muzero_jax.core.types import Game, PyTree, TimeStep
@@ -72,11 +72,13 @@ class Episode:
 
     def name(self, action: int) -> str:
         task: Any = self.agent.task
+        if action >= task.spec.num_actions:
+            return f"chance-{action - task.spec.num_actions}"
         if task.name == "2048":
             return _MINATAR_ACTIONS[1 + action]
         if task.name.startswith("minatar-"):
             return _MINATAR_ACTIONS[np.asarray(task.game.env.minimal_action_set)[action]]
-        return str(task.first_action + action)
+        return str(action if task.codec is None else task.codec.native(action))
 
     @property
     def _frame(self) -> np.ndarray:
@@ -92,8 +94,8 @@ class Episode:
                 self._simulators.render()
                 self.problem = ""
                 return outcome
-            except UsageError as error:
-                self.problem = str(error)
+            except Exception as error:  # each library has its own way to say that it cannot draw
+                self.problem = f"There is no way to draw {self.agent.task.name}. {error}"
         self._simulators = host([seed])
         outcome = self._simulators.reset()
         return outcome
@@ -113,8 +115,8 @@ class Episode:
 
     def _think(self, simulations: int | None) -> tuple[np.ndarray, Thought]:
         started, player = time.monotonic(), self.agent.player(simulations)
-        spent: int = getattr(player, "simulations", 0)
-        if spent and player.plain_model is not None and not self._has_vector_actions:
+        spent = player.simulations
+        if spent and _shows_tree(player):
             found = _search(player, self.agent.params, self._seed, self.steps, self._step)
             action, shares, words, value = jax.device_get(found)
             nodes = Nodes(words[0], shares[0])
@@ -123,22 +125,26 @@ class Episode:
             action, shares, value = self.agent.decide(self._step, spent, seed)
             nodes = Nodes.unsearched(shares[0])
         check_finite(value + shares.sum())
-        moves, line = [], [str(action[0].tolist())]
-        if not self._has_vector_actions:
+        if (codec := self.agent.task.codec) is not None and codec.factored:
+            moves, line = [], [f"{part:.3g}" for part in codec.native(action[0]).ravel()]
+        else:
             moves = self._ranked(nodes, shares[0], int(action[0]))
             line = [self.name(action) for action in nodes.line(moves[0])]
         seconds = time.monotonic() - started
         return action, Thought(float(value[0]), spent, seconds, moves, line, nodes)
-
-    @property
-    def _has_vector_actions(self) -> bool:
-        return bool(getattr(self.agent.task.spec, "factors", None))
 
     def _ranked(self, nodes: Nodes, prior: np.ndarray, chosen: int) -> list[Edge]:
         tried = {edge.action: edge for edge in nodes.children()}
         legal = np.flatnonzero(self._step.legal[0]).tolist()
         edges = [tried.get(a) or Edge(a, float(prior[a]), 0, None, None) for a in legal]
         return sorted(edges, key=lambda edge: (edge.action != chosen, -edge.visits, -edge.prior))
+
+
+def _shows_tree(player: object) -> bool:
+    """A sampled search numbers its edges afresh at each node, and mctx's tree has no node table."""
+    if not isinstance(player, ZeroAgent):
+        return False
+    return player.config.engine == "compact" and not player.config.sampling.actions
 
 
 def _key(seed: Array, time: Array | int, use: int) -> Array:
@@ -164,10 +170,9 @@ def _remember(length: int, past: PyTree, step: TimeStep, action: Array | None) -
 
 
 @functools.partial(jax.jit, static_argnums=0)
-def _search(player: Any, params: PyTree, seed: Array, time: Array, step: TimeStep) -> PyTree:
+def _search(player: ZeroAgent, params: PyTree, seed: Array, time: Array, step: TimeStep) -> PyTree:
     """The agent's own search, with the tree that its `act` throws away."""
-    model, key = player.plain_model, _key(seed, time, 2)
-    policy = make_policy(player.custom_search or player.config.search, "compact", noisy=False)
+    model, policy, key = player.model, player._policy(noisy=False), _key(seed, time, 2)
     root = model.root(params, key, step)
     found = policy(params, key, root, model.step, player.simulations, ~step.legal)
     prior, tree = jax.nn.softmax(root.prior_logits, where=step.legal), found.search_tree

@@ -124,7 +124,9 @@ def thought_text(thought: Thought, names: list[str]) -> str:
     for name, edge in zip(names, thought.moves, strict=False):
         q = "-" if edge.q is None else f"{edge.q:+.2f}"
         lines.append(f"  {name:7}{edge.prior:6.0%}{edge.visits:8}{q:>9}")
-    return "\n".join([*lines, f"  value {thought.value:+.2f}, line {' '.join(thought.variation)}"])
+    return "\n".join(
+        [*lines * bool(names), f"  value {thought.value:+.2f}, line {' '.join(thought.variation)}"]
+    )
 
 
 def board_text(diagram: Diagram, flipped: bool = False) -> str:

@@ -44,6 +44,7 @@ def thought_json(thought: Thought, name: Callable[[int], str]) -> Json:
 
 def episode_json(episode: Episode, thought: Thought | None = None) -> Json:
     picture = None
+    in_tree = [] if thought is None else set(thought.nodes.records["action"][1:].tolist())
     if not episode.problem:
         encoded = io.BytesIO()
         episode.picture().save(encoded, "PNG", compress_level=1)
@@ -55,4 +56,5 @@ def episode_json(episode: Episode, thought: Thought | None = None) -> Json:
         "picture": picture,
         "problem": episode.problem,
         "thought": thought and thought_json(thought, episode.name),
+        "names": [(action, episode.name(action)) for action in in_tree if action >= 0],
     }

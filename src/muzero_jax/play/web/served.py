@@ -57,13 +57,13 @@ class Served:
     def games(self, iteration: int | None = None) -> "Games":
         if not isinstance(self._stage, Games):
             raise UsageError("This run has no game to play. Reload the page.")
-        self._use(self._stage.agent, iteration)
+        self._use(self._stage, iteration)
         return self._stage
 
     def episodes(self, iteration: int | None = None) -> "Episodes":
         if not isinstance(self._stage, Episodes):
             raise UsageError("This run has no episode to watch. Reload the page.")
-        self._use(self._stage.agent, iteration)
+        self._use(self._stage, iteration)
         return self._stage
 
     def _open(self) -> None:
@@ -94,21 +94,21 @@ class Served:
                 self._iteration = number
                 return
 
-    def _use(self, agent: TrainedAgent, iteration: int | None) -> None:
+    def _use(self, stage: "Games | Episodes", iteration: int | None) -> None:
         """A game keeps the weights that it began with, whatever another tab has loaded since."""
         if iteration is None:
             return
         if iteration not in self._weights:
             raise UsageError(f"The agent of iteration {iteration} is gone. Reload the page.")
         _keep(self._weights, iteration, self._weights[iteration])
-        agent.params.update(self._weights[iteration])  # in place, since the thinker holds it too
+        stage.use(self._weights[iteration])
 
 
 class Games:
     def __init__(self, agent: TrainedAgent) -> None:
         self.agent, self._start = agent, Position(agent)
         self._position = self._start.copy()
-        own = getattr(agent.config.agent, "play_simulations", 0)
+        own = agent.player().simulations
         # Without a kept tree, a position gives the same search whatever any tab asked before.
         self._thinker = Thinker(agent, capacity=max(own, _STRENGTHS[-1]), reuse=False)
         self._default = min(own, self._thinker.capacity)
@@ -121,6 +121,11 @@ class Games:
         strength = {"strengths": self._strengths, "simulations": self._default}
         sides = side_names(self.agent.task.name)
         return {"mode": "game", "sides": sides, "komi": self._start.komi, **strength}
+
+    def use(self, weights: PyTree) -> None:
+        self.agent.params = weights
+        if (keeper := self._thinker._keeper) is not None:
+            keeper._params = weights
 
     def position(self, moves: list[int]) -> Json:
         return position_json(self.agent.task.name, self._after(moves))
@@ -150,12 +155,15 @@ class Episodes:
     def __init__(self, agent: TrainedAgent) -> None:
         self.agent = agent
         self._episodes: dict[str, Episode] = {}
-        self._default = getattr(agent.config.agent, "play_simulations", 0)
+        self._default = agent.player().simulations
         self._strengths = sorted({0, self._default, 4 * self._default})
         Episode(agent).advance(self._default)
 
     def describe(self) -> Json:
         return {"mode": "watch", "strengths": self._strengths, "simulations": self._default}
+
+    def use(self, weights: PyTree) -> None:
+        self.agent.params = weights
 
     def start(self, seed: int, replaces: str | None) -> Json:
         self._episodes.pop(replaces or "", None)

@@ -60,6 +60,10 @@ export function showSearch(thought, subject, namesAfter, point = () => {}) {
   byId("candidates").replaceChildren(...rows);
   byId("line").replaceChildren(...thought.line.map((name) => html("span", {}, name)));
   const tried = thought.moves.filter((move) => move.visits);
+  byId("share").textContent = tried.length ? "Prior" : "Policy";
+  byId("line-title").textContent = tried.length ? "Principal variation" : "Choice";
+  byId("table").hidden = !rows.length;
+  byId("search").classList.toggle("treeless", !tried.length);
   byId("tree").replaceChildren(...tried.map((move) => branch(move, [], thought.tree, namesAfter)));
   byId("tree").firstChild?.setAttribute("open", "");
 }

@@ -13,7 +13,6 @@ export function watch(run) {
   const screen = html("img", { alt: `${run.task}, as the agent plays it` });
   screen.onload = () => screen.classList.toggle("coarse", screen.naturalWidth < 300);
   let episode, values, iteration;
-  const names = new Map();
   let [seed, running, stepWanted, newWanted] = [0, true, false, true];
 
   function show(answer) {
@@ -25,8 +24,7 @@ export function watch(run) {
     byId("status").textContent = `Return ${short(episode.score)} after ${counted(episode.steps, "step")}${ending}`;
     if (episode.thought) {
       values.push([episode.steps - 1, episode.thought.value]);
-      for (const { action, name } of episode.thought.moves) names.set(action, name);
-      showSearch(episode.thought, `Step ${episode.steps}`, () => names);
+      showSearch(episode.thought, `Step ${episode.steps}`, () => new Map(answer.names));
     }
     const stride = Math.ceil(values.length / MOST_POINTS);
     showValues(values.filter((_, i) => i % stride === 0), 20, [0]);
