@@ -34,7 +34,7 @@ class Options:
     the run's agent.play-simulations."""
     best: bool = False
     """Play the agent with the run's best evaluation, and not its latest."""
-    megabytes: int = 128
+    megabytes: int = 512
     """For the search tree. Thinking ends when it is full."""
     leaves: int = 8
     """Positions that the network judges at once."""

@@ -38,9 +38,8 @@ class Thinker:
     ) -> None:
         """`simulations` is what `think` spends when given no limit; by default, the run's own.
 
-        The tree holds `capacity` simulations, or as many as fit in `megabytes`. Each move costs
-        time in proportion to that size. An agent with no `plain_model` ignores all limits but 0,
-        and spends `simulations`.
+        The tree holds `capacity` simulations, or as many as fit in `megabytes`. An agent with no
+        `plain_model` ignores all limits but 0, and spends `simulations`.
         """
         for name, count in (("capacity", capacity), ("megabytes", megabytes), ("leaves", leaves)):
             if count < 1:
@@ -64,7 +63,6 @@ class Thinker:
                 )
             rules.result()
         self.think(position, 0)
-        position.push(self.think(position, 1).action)
         self.think(position, 1)
         self.forget()
 
@@ -149,7 +147,7 @@ class Thinker:
         node, played = self._node_of(keeper, position, legal), len(position.sheet.actions)
         self._searched = None
         if node is None:
-            keeper.plant(root, legal)
+            keeper.advance(0, root, legal)
             self._planted_at = played
         elif node:
             keeper.advance(node, root, legal)

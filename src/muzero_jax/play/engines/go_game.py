@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
-from sgfmill import ascii_boards, handicap_layout, sgf, sgf_moves
+from sgfmill import ascii_boards, sgf, sgf_moves
 
 from muzero_jax.core.errors import UsageError
 from muzero_jax.play.position import Position
@@ -11,6 +11,20 @@ from muzero_jax.records.sheets import GoSheet, sheet_of
 from muzero_jax.training.trained import TrainedAgent
 
 _LARGEST_FILE, _LONGEST_RECORD = 2**24, 5000  # bytes, moves
+
+
+def handicap_points(size: int, count: int) -> list[tuple[int, int]]:
+    """GTP's fixed ones, as rows from the bottom and columns."""
+    near, middle = 2 if size < 13 else 3, size // 2
+    far = size - 1 - near
+    corners = [(near, near), (far, far), (far, near), (near, far)]
+    sides = [(middle, near), (middle, far), (near, middle), (far, middle)]
+    centre = [(middle, middle)] * (count > 4 and count % 2)
+    return (corners + sides)[: count - len(centre)] + centre
+
+
+def _most_fixed(size: int) -> int:
+    return 0 if size < 7 else 9 if size > 7 and size % 2 else 4
 
 
 class GoGame:
@@ -79,17 +93,16 @@ class GoGame:
 
     def fixed_handicap(self, count: int) -> list[int]:
         self._check_empty()
-        try:
-            return [self._action(p) for p in handicap_layout.handicap_points(count, self.size)]
-        except ValueError:
-            raise UsageError("invalid number of stones") from None
+        if not 2 <= count <= _most_fixed(self.size):
+            raise UsageError("invalid number of stones")
+        return [self._action(point) for point in handicap_points(self.size, count)]
 
     def free_handicap(self, count: int, ranked: Callable[[Position], list[int]]) -> list[int]:
         """The usual points as far as they go, and then the best that `ranked` knows."""
         self._check_empty()
         if not 2 <= count < self.size**2:
             raise UsageError("invalid number of stones")
-        usual = min(count, handicap_layout.max_fixed_handicap_for_board_size(self.size))
+        usual = min(count, _most_fixed(self.size))
         stones = self.fixed_handicap(usual) if usual else []
         while len(stones) < count:
             position = Position(self._agent, GoSheet(self.size, self.sheet.komi, stones))
