@@ -10,7 +10,8 @@ import numpy as np
 import pgx
 import pytest
 
-from muzero_jax.acting.positions import set_up
+from muzero_jax.acting.positions import begin, follow, set_up
+from muzero_jax.acting.recorded import recorded_rows
 from muzero_jax.core.errors import UsageError
 from muzero_jax.core.types import Step
 from muzero_jax.envs.boards import board_task, minatar_task
@@ -18,6 +19,8 @@ from muzero_jax.envs.boards.host import HostBoards
 from muzero_jax.envs.config import Board, MinAtar
 from muzero_jax.envs.pgx_game import PgxGame
 from muzero_jax.records.notation import notation_for
+from muzero_jax.records.record import Record
+from muzero_jax.records.sheets import GoSheet, sheet_for
 
 KEY = jax.random.key(0)
 FEN = notation_for("chess")
@@ -70,26 +73,25 @@ def endings(steps):
     return [(t, float(s.reward), float(s.discount)) for t, s in enumerate(steps) if s.last]
 
 
+def actions_of(sheet, text):
+    for name in text.split():
+        sheet.push(sheet.action(name))
+    return sheet.actions
+
+
 def chess_moves(text):
-    """Actions from UCI moves that start with White's, with no promotion."""
-    (step, move), actions = compiled(board_task(Board("chess")).game), []
-    for ply, word in enumerate(text.split()):
-        pawnless = f"k7/8/8/8/8/8/8/K7 {'wb'[ply % 2]} - -"
-        actions += [a for a in np.flatnonzero(step.legal) if FEN.name(pawnless, a) == word]
-        step = move(step, actions[ply])
-    return actions
+    return actions_of(sheet_for("chess"), text)
 
 
 def shogi_moves(text):
-    """pgx's actions from USI moves that start with Black's, with no drop or knight's move."""
-    directions = [(0, -1), (1, -1), (-1, -1), (1, 0), (-1, 0), (0, 1), (1, 1), (-1, 1)]
-    actions = []
-    for ply, move in enumerate(text.split()):
-        squares = np.array([[int(move[i]) - 1, ord(move[i + 1]) - ord("a")] for i in (0, 2)])
-        origin, target = 8 - squares if ply % 2 else squares
-        direction = directions.index(tuple(np.sign(target - origin))) + 10 * move.endswith("+")
-        actions.append(81 * direction + 9 * target[0] + target[1])
-    return actions
+    return actions_of(sheet_for("shogi"), text)
+
+
+def followed(game, step, actions):
+    move, steps = jax.jit(functools.partial(follow, game)), [jax.device_get(step)]
+    for action in actions:
+        steps.append(jax.device_get(move(steps[-1].game, np.int32(action))))
+    return steps
 
 
 def test_pgx_is_not_imported_before_a_game_is_made():
@@ -243,6 +245,27 @@ def test_go_is_scored_with_its_komi():
     assert endings(play(Board("go_9x9", size=2, komi=0.5), [4, 4])[0]) == [(2, 1, 0)]
 
 
+def test_go_is_followed_from_set_up_stones_and_past_its_endings():
+    game, start = board_task(SMALL_GO).game, GoSheet(3, black=[0, 1], white=[3, 4]).start
+    first = jax.jit(functools.partial(begin, game))(start, 100.0)
+    assert first.game._x.board.tolist() == [1, 1, 0, -4, -4, 0, 0, 0, 0]
+    steps = followed(game, first, [9, 2, *[9] * 20, 0])
+    assert steps[2].obs[..., :2].sum((0, 1)).tolist() == [0, 3]  # Black's two stones are taken
+    # White wins by the komi at every second pass and on, and after the cap by any move.
+    assert endings(steps) == [(t, (-1) ** t, 0) for t in range(4, 24)]
+    assert np.flatnonzero(steps[22].legal).tolist() == [0, 1, 5, 6, 7, 8, 9]
+    after = compiled(game)[1](steps[-1], 8)
+    assert (after.last, after.obs[2, 2, 1]) == (False, True)
+
+
+def test_othello_and_hex_are_read_from_their_cells():
+    othello = notation_for("othello")
+    start = compiled(board_task(Board("othello")).game)[0]
+    assert [othello.name("", a) for a in np.flatnonzero(start.legal)] == ["d3", "c4", "f5", "e6"]
+    assert othello.parse("F5d6, c3") == [37, 43, 18]
+    assert notation_for("hex").parse("k11 swap a10") == [120, 121, 99]
+
+
 def test_go_vertices_are_read_as_gtp_writes_them():
     task = board_task(SMALL_GO)
     board = set_up(task.game, notation_for(task.name), ["a3 pass C2"]).obs[0]
@@ -263,6 +286,22 @@ def test_chess_is_drawn_when_a_position_stands_for_the_third_time():
     steps = lockstep(Board("chess"), len(script) + 5, script)
     assert endings(steps) == [(8, 0, 0), (9 + 10, 0, 0), (20 + 13, 0, 0)]
     assert [step.obs[0, 0, 13] for step in steps[:9]] == [0] * 4 + [1] * 5
+
+
+def test_recorded_chess_goes_on_past_our_draws():
+    game = board_task(Board("chess")).game
+    # The knight lands on the en passant square, and takes nothing.
+    knight = chess_moves("e2e4 g8f6 a2a3 f6h5 f2f4 h5g3 a3a4 g3h5 g2g4 h5g3")
+    long = chess_moves("g1f3 g8f6 f3g1 f6g8 " * 130 + "f2f3 e7e5 g2g4 d8h4")
+    records = [Record("chess", None, x, -1.0) for x in (knight, long[:8], long)]
+    (rows,) = jax.device_get(list(recorded_rows(game, records, 1, 545)))
+    rows = jax.tree.map(lambda x: x[0], rows)
+    assert rows.obs[10, ..., :12].sum() == 32
+    assert np.flatnonzero(rows.last).tolist() == [10, 19, 544]
+    assert np.flatnonzero(rows.discount == 0).tolist() == np.flatnonzero(rows.reward).tolist()
+    assert (rows.reward[543], rows.reward.sum()) == (1, 1)
+    assert set(rows.legal[20:541].sum(-1)) == {20, 22}
+    assert rows.obs.max() == 1
 
 
 def chess_positions(*fens):
@@ -338,6 +377,22 @@ def test_shogi_ends_at_the_fourth_occurrence_and_perpetual_check_loses():
         assert after.obs[8 - row, 8 - column, 31 + 5]  # the rook, as the opponent sees it
 
 
+def test_shogi_from_sfen_has_python_shogis_moves_and_goes_on_past_repetition():
+    game, sfen = board_task(Board("shogi")).game, "3gk4/9/9/9/9/9/2pn5/9/K8 b 12Prl 600"
+    sheet = sheet_for("shogi", sfen)
+    actions = actions_of(sheet_for("shogi", sfen), "9i9h 5a4a 9h9i 4a5a " * 4)
+    steps = followed(game, jax.jit(functools.partial(begin, game))(sheet.start), actions)
+    assert steps[0].game._x.hand[0, 0] == 12
+    assert endings(steps) == [(t, 0, 0) for t in range(12, 17)]
+    assert {int(step.game._x.step_count) for step in steps} == {400}
+    for step, action in zip(steps, actions, strict=False):
+        legal = np.flatnonzero(step.legal)
+        names = [notation_for("shogi").name(sheet.board.sfen(), a) for a in legal]
+        assert names == [sheet.name(a) for a in legal]
+        assert set(names) == {move.usi() for move in sheet.board.legal_moves}
+        sheet.push(action)
+
+
 def test_shogi_in_the_papers_encoding():
     inner = board_task(Board("shogi")).game
     paper = board_task(Board("shogi", encoding="paper")).game
@@ -361,8 +416,10 @@ def test_shogi_in_the_papers_encoding():
     moves = [(6, 2, up), (6, 2, up), (7, 1, promote + up_right + 4), (8, 4, up_right)]
     moves += [(7, 7, left), (7, 7, left), (7, 6, right), (7, 6, right)]
     usi = "7g7f 3c3d 8h3c+ 5a6b 2h3h 8b7b 3h2h 7b8b"
+    assert actions_of(sheet_for("shogi", paper=True), usi) == [spec.action_grid[x] for x in moves]
     for cell, action in zip(moves, shogi_moves(usi), strict=True):
         assert step.legal[spec.action_grid[cell]]
+        assert paper.own_action(step.legal, action) == spec.action_grid[cell]
         step, plain = paper_move(step, spec.action_grid[cell]), move(plain, action)
         assert step.legal.sum() == plain.legal.sum()
         np.testing.assert_array_equal(step.obs[..., :14], plain.obs[..., :14])

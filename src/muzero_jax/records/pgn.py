@@ -17,7 +17,7 @@ _TOKEN = re.compile(
     r"""
     \[\s*+(?P<tag>\w++)\s*+"(?P<value>[^\n]{0,4096}?)"[ \t]*\]
     | (?P<comment>\{(?:[^}\n]++|\n(?!\[Event\ "))*+\}?)
-    | (?P<remark>;[^\n]*+|(?<![^\n])%[^\n]*+|\$\d++|e\.p\.|\d++\s*+\.++)
+    | (?P<remark>;[^\n]*+|(?<![^\n])%[^\n]*+|\$\d++|e\.p\.|\xef\xbb\xbf|\d++\s*+\.++)
     | (?P<result>1-0|0-1|1/2-1/2|1/2|\xbd-\xbd|\*)
     | (?P<parenthesis>[()])
     | (?P<word>[^\s(){;$.*\ufeff\x1a]++)
@@ -40,38 +40,25 @@ class Game:
 
 def split(data: bytes) -> Iterator[Game | Unreadable]:
     library("chess")
-    text, position = decode(data)[0].replace("\r\n", "\n").replace("\r", "\n"), 0
-    while True:
-        try:
-            game, position = _next_game(text, position)
-        except _Damaged as error:
-            yield error.reason
-            following = _NEXT_GAME.search(text, error.position)
-            position = following.end() if following else len(text)
-            continue
-        if game == Game():
-            return
-        yield game
+    text, position = decode(data)[0].replace("\r\n", "\n").replace("\r", "\n").rstrip(), 0
+    while position < len(text):
+        game, position = _next_game(text, position)
+        if isinstance(game, Unreadable) or game.tags or game.moves:
+            yield game
 
 
-@dataclasses.dataclass
-class _Damaged(Exception):
-    reason: Unreadable
-    position: int
-
-
-def _next_game(text: str, start: int) -> tuple[Game, int]:
-    game, depth, end = Game(), 0, len(text)
-    token = None
+def _next_game(text: str, start: int) -> tuple[Game | Unreadable, int]:
+    """Also gives the place from which to read on."""
+    game, depth, reached, end = Game(), 0, start, len(text)
     try:
         for token in _TOKEN.finditer(text, start):
+            reached, kind, word = token.start(), token.lastgroup, token[0]
             check_size(len(game.moves), depth, token.end() - start)
-            kind, word = token.lastgroup, token[0]
-            if token["tag"]:
-                if game.moves or token["tag"] == "Event" in game.tags:
-                    end = token.start()
+            if tag := token["tag"]:
+                if game.moves or (tag == "Event" and tag in game.tags):
+                    end = reached
                     break
-                game.tags[token["tag"]] = token["value"]
+                game.tags[tag] = token["value"]
             elif kind == "comment" and not word.endswith("}"):
                 raise Unreadable("a comment is never closed")
             elif kind == "parenthesis":
@@ -83,12 +70,10 @@ def _next_game(text: str, start: int) -> tuple[Game, int]:
                 return game, token.end()
             elif kind == "word" and not depth and not _NO_MOVE.fullmatch(word):
                 game.moves.append(word)
-        if depth:
-            raise Unreadable("a variation is never closed")
     except Unreadable as error:
-        # From just before the token, which may be the next game's first.
-        raise _Damaged(error, max(token.start() - 2 if token else 0, start + 1)) from None
-    return game, end
+        following = _NEXT_GAME.search(text, reached)
+        return error, following.end() if following else len(text)
+    return Unreadable("a variation is never closed") if depth else game, end
 
 
 def read(game: Game) -> Record:
@@ -104,8 +89,8 @@ def read(game: Game) -> Record:
     if board.has_chess960_castling_rights():
         raise Unreadable("it is of the variant Chess960")
     # python-chess drops the castling rights and the en passant square that cannot be used.
-    start, sign = ChessSheet(board.fen()).start if "fen" in tags else None, 2 * board.turn - 1
-    actions: list[int] = []
+    start = ChessSheet(board.fen()).start if "fen" in tags else None
+    white_first, actions = board.turn, []
     for word in game.moves:
         try:
             move = board.parse_san(word.rstrip("!?+#=/~").removesuffix("ep"))
@@ -119,4 +104,5 @@ def read(game: Game) -> Record:
     outcomes = {_OUTCOMES[x] for x in (game.result, tags.get("result", "")) if x in _OUTCOMES}
     if len(outcomes) > 1:
         raise Unreadable("its Result tag and its moves end with different results")
-    return Record("chess", start, actions, sign * outcomes.pop() + 0.0 if outcomes else None)
+    for_white = outcomes.pop() if outcomes else None
+    return Record("chess", start, actions, for_white if white_first else for_white and -for_white)

@@ -12,7 +12,7 @@ from muzero_jax.records.record import Record, Unreadable, check_size, decode
 
 Node = dict[str, list[bytes]]
 
-_MAX_NODES = 200_000
+_MAX_PARTS = 500_000
 _VALUE = rb"\[(?:[^\\\]]++|\\.)*+\]"
 _TO_PARENTHESIS = re.compile(rb"(?:[A-Za-z;\s]++|%s)*+([()])" % _VALUE, re.DOTALL)
 # The Nihon Ki-in leaves out the first semicolon.
@@ -30,7 +30,7 @@ def split(data: bytes) -> Iterator[bytes | Unreadable]:
     """Each game, without its side variations."""
     text, encoding = decode(data)
     if encoding == "latin_1":
-        text = _AFTER_HIGH_BYTE.sub(lambda x: "]" if _GOES_ON.match(text, x.end()) else "", text)
+        text = _AFTER_HIGH_BYTE.sub(lambda x: "?]" if _GOES_ON.match(text, x.end()) else "?", text)
     data, position, damaged = text.encode(), 0, False
     # After damage, only a root's properties tell a new game from a variation of the old one.
     while start := (_ROOT if damaged else _START).search(data, position):
@@ -51,11 +51,11 @@ def _main_line(data: bytes, start: int, stop: int) -> tuple[bytes, int]:
         if found[1] == b")" and not line:
             check_size(length=position - start)
             line = data[start:position] + b")" * (depth - 1)
-            parts += line.count(b";")
+            parts += line.count(b";") + line.count(b"[")
         depth += 1 if found[1] == b"(" else -1
         check_size(depth=depth)
-        if parts > _MAX_NODES:
-            raise Unreadable(f"it has more than {_MAX_NODES:,} nodes and variations")
+        if parts > _MAX_PARTS:
+            raise Unreadable(f"it has more than {_MAX_PARTS:,} nodes, values and variations")
         if not depth:
             return line, position
     raise Unreadable("it is cut short, or is not well-formed SGF")
@@ -96,6 +96,7 @@ def read(line: bytes) -> Record:
 
 def _moves(nodes: list[Node], size: int) -> tuple[dict[int, int], bool, list[int]]:
     """The stones that are set up, whether White moves first, and moves that alternate."""
+    check_size(moves=len(nodes) - 1)
     stones: dict[int, int] = {}
     actions: list[int] = []
     points, white_first, edited = _points(size), False, False
