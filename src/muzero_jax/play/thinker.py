@@ -53,6 +53,7 @@ class Thinker:
         self._searched: tuple[Position, np.ndarray] | None = None
         self._planted_at = 0
         self._call_seconds = 0.0  # of the latest model call
+        self._reading_seconds = 0.0  # to read the latest tree into a `Thought`
 
         position = Position(agent)
         with ThreadPoolExecutor(1) as beside:  # the compiler releases the GIL
@@ -108,16 +109,20 @@ class Thinker:
         prior /= prior.sum()
 
         def thought(nodes: Nodes, done: int) -> Thought:
-            moves = _ranked(nodes, prior, legal)
+            before, moves = time.monotonic(), _ranked(nodes, prior, legal)
             value = float(root.value[0]) if moves[0].q is None else moves[0].q
             variation = position.names_along(nodes.line(moves[0]))
-            return Thought(value, done, time.monotonic() - started, moves, variation, nodes)
+            now = time.monotonic()
+            self._reading_seconds = now - before
+            return Thought(value, done, now - started, moves, variation, nodes)
 
         if simulations <= 0:
             return thought(Nodes.unsearched(prior), 0)
 
         self._move_root(keeper, position, root, legal)
-        deadline = started + (math.inf if seconds is None else seconds)
+        deadline = math.inf
+        if seconds is not None:
+            deadline = started + seconds - min(self._reading_seconds, seconds / 4)
         kept, done, reported = keeper.used, 0, started
         simulations = min(simulations, keeper.capacity - kept)
         while done < simulations and not (done and stop and stop.is_set()):

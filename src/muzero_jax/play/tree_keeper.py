@@ -99,11 +99,15 @@ class TreeKeeper:
             rows = jax.tree.map(lambda x: take(x, zero, old_index[to]), large)
             # Without the barrier XLA may fuse the reads into the writes, and copy the tree for it.
             slots, *rest = lax.optimization_barrier(rows)
-            slots = jnp.where(to < new.size[0], new_index[slots], 0)
-            return jax.tree.map(lambda x, row: put(x, (zero, to), row), large, (slots, *rest))
+            rows = (new_index[slots], *rest)
+            return jax.tree.map(lambda x, row: put(x, (zero, to), row), large, rows)
+
+        def clear(node: Array, slots: Array) -> Array:
+            return put(slots, (zero, node), jnp.zeros(slots.shape[-1], slots.dtype))
 
         large = (tree.slots, tree.logits, tree.embeddings)
-        slots, *rest = lax.fori_loop(1, tree.size[0], move_down, large)
+        slots, *rest = lax.fori_loop(1, new.size[0], move_down, large)
+        slots = lax.fori_loop(new.size[0], tree.size[0], clear, slots)
         logits, embeddings = jax.tree.map(
             lambda x, first: put(x, (zero, zero), first[0]), rest, [new.root_logits, root.embedding]
         )

@@ -226,7 +226,7 @@ class Gtp:
         for order, edge in enumerate(thought.moves[:_MOVES_ANALYSED]):
             if order and edge.q is None:
                 break
-            line = position.names_along(thought.nodes.line(edge))
+            line = position.names_along(thought.nodes.line(edge)) if order else thought.variation
             chance = round(5000 * (1 + (thought.value if edge.q is None else edge.q)))
             parts.append(
                 f"info move {line[0]} visits {edge.visits} winrate {chance} "

@@ -226,7 +226,7 @@ class Universal:
         for rank, edge in enumerate(thought.moves[: self._variations], 1):
             if rank > 1 and edge.q is None:
                 break
-            line = position.names_along(thought.nodes.line(edge))
+            line = position.names_along(thought.nodes.line(edge)) if rank > 1 else thought.variation
             value = min(max(thought.value if edge.q is None else edge.q, -0.9999), 0.9999)
             score = f"cp {round(2 * self._dialect.score_scale * math.atanh(value))}"
             self._console.say(
