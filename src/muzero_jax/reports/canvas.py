@@ -16,6 +16,7 @@ _STYLE = {
     "text.parse_math": False,  # a run's name may hold dollar signs
     "svg.fonttype": "none",  # the browser has fonts for any script
     "svg.hashsalt": "muzero-jax",
+    "figure.constrained_layout.hspace": 0.08,
     "font.size": 9,
     "axes.titlesize": 10,
     "axes.spines.top": False,

@@ -53,7 +53,7 @@ def _plans(study: Study) -> list[Any]:
     def name(action: np.ndarray) -> str:
         if action.ndim:
             return "a move"
-        return moves.names[action] if moves else f"action {action + agent.task.first_action}"
+        return moves.names[action] if moves else f"action {action}"
 
     return [
         draw_plan(probe, plan, [name(action) for action in actions])

@@ -32,7 +32,7 @@ def learning_curves(studies: Sequence[Study]) -> Figure | None:
         curves[:3] = [
             ("eval_elo", "env_steps", "Elo over the evaluation's opponent"),
             ("eval_elo", "seconds", "Elo over the evaluation's opponent"),
-            ("eval_return", "env_steps", "Mean result against that opponent"),
+            ("eval_return", "env_steps", "Mean result in evaluation"),
         ]
     curves = [c for c in curves if any(c[0] in line for s in studies for line in s.run.metrics)]
     rated = any(study.ladder for study in studies)

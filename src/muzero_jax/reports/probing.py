@@ -17,6 +17,8 @@ from muzero_jax.reports.unrolls import unroll
 from muzero_jax.training.trained import TrainedAgent
 
 _PLANS = 3
+_SAMPLE = 4096  # observations from which a scene learns what is usual
+_FEWEST_TESTED, _TESTED_NUMBERS = 50, 2**23
 
 
 class Probe(NamedTuple):
@@ -27,6 +29,7 @@ class Probe(NamedTuple):
     calibrations: list[Calibration]
     scene: Scene
     held_out: int  # positions on which the decoder is judged
+    all_new: bool  # to it; a small game has too few that are
     decoding: list[Measure]
     plans: Plans
     imagined: np.ndarray  # the plans' pictures, as is the next
@@ -57,19 +60,20 @@ def probe(agent: TrainedAgent, budget: Budget, seed: int, say: Callable[[str], N
     plans = make_plans(player, agent.params, play, depth, min(_PLANS, budget.lanes // 4))
 
     say("training the decoder")
-    at, reached, test = (
-        episodes.ahead(starts, depth),
-        unrolls.reached[starts],
-        episodes.held_out[starts],
-    )
-    sample = jax.tree.map(lambda x: x[starts[~test][:4096]], episodes.rows.obs)
+    at, reached = episodes.ahead(starts, depth), unrolls.reached[starts]
+    test = episodes.held_out[starts]
+    sample = jax.tree.map(lambda x: x[starts[~test][:_SAMPLE]], episodes.rows.obs)
     scene = scene_for(agent.config.env, sample)
     pictures, taught = scene.pictures(episodes.rows.obs), reached & ~test[:, None]
     decode = fit_decoder(scene, states[taught], pictures, at[taught], budget.decoder_updates, seed)
 
-    tested = np.flatnonzero(test & reached[:, 0])[
-        : max(2**23 // (at.shape[1] * pictures[0].size), 32)
-    ]
+    # Episodes share their openings, which a decoder could learn by heart.
+    known = {hash(pictures[row].tobytes()) for row in np.unique(at[taught])}
+    tested = np.flatnonzero(test & reached[:, 0])
+    new = [i for i in tested if hash(pictures[starts[i]].tobytes()) not in known]
+    if all_new := len(new) >= _FEWEST_TESTED:
+        tested = np.array(new)
+    tested = tested[: max(_TESTED_NUMBERS // pictures[at[0]].size, _FEWEST_TESTED)]
     ply = episodes.ply[at[tested]]
     decoded, real = (scene.steady(x, ply) for x in (decode(states[tested]), pictures[at[tested]]))
     followed = scene.pictures(jax.tree.map(lambda x: x.reshape(-1, *x.shape[2:]), plans.obs))
@@ -80,6 +84,7 @@ def probe(agent: TrainedAgent, budget: Budget, seed: int, say: Callable[[str], N
         *judge(unrolls, episodes, config.gamma),
         scene,
         len(tested),
+        all_new,
         scene.measures(decoded, real, reached[tested]),
         plans,
         scene.steady(decode(plans.states), plans.ply),
