@@ -87,8 +87,8 @@ def configurations(history, iterations):
     common = {
         "self_play.envs": 10,
         "self_play.steps": 10,
-        "self_play.epsilon": (1.0, 0.2),
-        "self_play.epsilon_iterations": 20,
+        "self_play.epsilon": (1.0, 0.1),
+        "self_play.epsilon_iterations": 10,
         "replay.steps": 10 * iterations,
         "learning.batch_size": 64,
         "learning.updates": 16,
@@ -118,10 +118,10 @@ def episode_return(mdp, policy):
     """The expected sum of an episode's rewards, for an action in each state."""
     states = np.arange(len(policy))
     moves, rewards = mdp.transitions[states, policy], mdp.rewards[states, policy]
-    return sum(
-        mdp.start @ np.linalg.matrix_power(moves, time) @ (moves * rewards).sum(-1)
-        for time in range(EPISODE)
-    )
+    values = np.zeros(len(states))
+    for _ in range(EPISODE):
+        values = (moves * (rewards + values)).sum(-1)
+    return mdp.start @ values
 
 
 def sampled_share(agent, episodes=1000):

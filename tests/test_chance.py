@@ -33,8 +33,8 @@ def gamble(heads=0.5):
 GAMBLER = {
     "agent.network.width": 32,
     "agent.network.blocks": 0,
-    "agent.stochastic.outcomes": 4,
-    "agent.search.value_scale": 0.3,
+    "agent.search.value_scale": 0.1,
+    "agent.efficiency.consistency_weight": 0.0,
     "agent.play_simulations": 64,
     "agent.unroll": 2,
     "agent.gamma": 1.0,
@@ -43,8 +43,8 @@ GAMBLER = {
     "self_play.envs": 64,
     "self_play.steps": 6,
     "self_play.epsilon": (1.0, 0.0),
-    "self_play.epsilon_iterations": 30,
-    "replay.steps": 512,
+    "self_play.epsilon_iterations": 15,
+    "replay.steps": 60,
     "learning.batch_size": 128,
     "learning.updates": 8,
     "learning.learning_rate": 0.01,
@@ -111,7 +111,7 @@ def test_gumbel_visits_ten_outcomes_of_two_actions():
     np.testing.assert_allclose(summary.qvalues, 4.5, rtol=1e-6)
 
 
-def test_2048_follows_pgx_and_its_own_symmetries():
+def test_2048_follows_pgx():
     task, theirs = make_task(Board("2048")), pgx.make("2048")
     generator = np.random.default_rng(0)
     boards = generator.choice(5, (400, 16), p=[0.1, 0.3, 0.2, 0.2, 0.2]).astype(np.int32)
@@ -137,12 +137,6 @@ def test_2048_follows_pgx_and_its_own_symmetries():
         np.testing.assert_array_equal(found[room], wanted[room])
     assert ours.last[room].any()
     np.testing.assert_allclose(odds.reshape(-1, 16, 2).sum(1), [[0.9, 0.1]] * 400, rtol=1e-5)
-
-    odds_after = jax.jit(task.chance.odds)
-    for cells, moves in zip(*task.symmetries, strict=True):
-        for turned, real in enumerate(moves):
-            wanted = np.asarray(odds_after(boards[50], real)).reshape(16, 2)[cells]
-            np.testing.assert_array_equal(odds_after(boards[50][cells], turned), wanted.ravel())
 
 
 def test_backgammons_listed_rolls_are_the_ones_that_it_plays():

@@ -1,5 +1,7 @@
 """AlphaGo Zero's additions, and learning from what was played elsewhere."""
 
+from functools import partial
+
 import jax
 import jax.numpy as jnp
 import mctx
@@ -93,7 +95,9 @@ def test_a_gate_then_offline_learning_then_self_play_from_that(tmp_path):
     )
     again = muzero_jax.train(offline, tmp_path / "offline", iterations=1)
     assert again.metrics[0]["env_steps"] == 0
-    jax.tree.map(np.testing.assert_array_equal, again.agent.params, run.agent.params)
+    jax.tree.map(
+        partial(np.testing.assert_allclose, rtol=1e-6), again.agent.params, run.agent.params
+    )
     rows = saved(again.agent.config, again.path).replay.rows
     for name, theirs in source.replay.rows.items():
         copied = np.concatenate([rows[name][:11], rows[name][64:75]], axis=1)

@@ -18,11 +18,11 @@ def _turned(turns: int, mirrored: bool) -> Transform:
 
 
 _SQUARE = [_turned(turns, mirrored) for mirrored in (False, True) for turns in range(4)]
+# Not 2048, where symmetries keep an agent from settling on one corner, and halve its score.
 _BY_GAME = {
     "tic_tac_toe": _SQUARE,
     "othello": _SQUARE,
     "go": _SQUARE,
-    "2048": _SQUARE,
     "hex": [_turned(0, False), _turned(2, False)],
     "connect_four": [_turned(0, False), _turned(0, True)],
 }
@@ -65,10 +65,6 @@ def board_symmetries(name: str, spec: Spec) -> Symmetries | None:
     height, width, _ = spec.observation.shape
     board = np.arange(height * width).reshape(height, width)
     cells = np.stack([transform(board).ravel() for transform in transforms])
-    if name == "2048":  # a move slides towards an edge
-        edges = [set(np.rot90(board, turns)[:, 0]) for turns in range(4)]
-        moves = [[edges.index(set(source[list(edge)])) for edge in edges] for source in cells]
-        return Symmetries(cells, np.array(moves))
     # Actions are columns, or else cells followed by moves that stay themselves, such as a pass.
     moved = cells[:, : spec.num_actions]
     fixed = np.tile(np.arange(moved.shape[1], spec.num_actions), (len(cells), 1))

@@ -1,7 +1,7 @@
 """Games with chance, sized for two CPU cores."""
 
 from muzero_jax.acting.config import SelfPlay
-from muzero_jax.agents.config import Gumbel, Stochastic, Zero
+from muzero_jax.agents.config import Efficiency, Gumbel, Stochastic, Zero
 from muzero_jax.envs.config import Board
 from muzero_jax.networks.config import Architecture
 from muzero_jax.replay.config import Memory
@@ -11,22 +11,24 @@ MUZERO_2048 = Config(
     env=Board("2048"),
     agent=Zero(
         network=Architecture(width=128, blocks=1, dynamics_blocks=1),
-        search=Gumbel(value_scale=0.003, rescale_values=False),
+        search=Gumbel(value_scale=0.05, rescale_values=False),
         simulations=8,
         play_simulations=16,
         unroll=1,
         gamma=0.99,
-        td_steps=20,
-        td_lambda=0.8,
+        td_steps=10,
+        td_lambda=0.5,
         support=60,
         squash_values=True,
+        efficiency=Efficiency(consistency_weight=2.0, projection_width=64),
     ),
     self_play=SelfPlay(envs=256, steps=16),
-    replay=Memory(steps=256),
-    learning=Learning(batch_size=512, updates=16, learning_rate=4e-3),
-    schedule=1500,
+    # Targets lean on the values that self-play stored, which a short ring keeps fresh.
+    replay=Memory(steps=64),
+    learning=Learning(batch_size=512, updates=16, learning_rate=4e-3, final_rate=0.05),
+    schedule=1400,
     save_every=250,
-    eval_every=250,
+    eval_every=350,
 )
 
 STOCHASTIC_2048 = override(MUZERO_2048, {"agent.stochastic": Stochastic(outcomes=16)})

@@ -37,7 +37,7 @@ CARTPOLE = Config(
     ),
     self_play=SelfPlay(envs=32, steps=16, epsilon=(1.0, 0.1), epsilon_iterations=100),
     replay=Memory(steps=16_384),
-    learning=Learning(batch_size=128, updates=32, learning_rate=3e-3),
+    learning=Learning(batch_size=128, updates=32, learning_rate=3e-3, final_rate=0.01),
     schedule=600,
     eval_every=100,
 )
