@@ -167,6 +167,7 @@ def test_the_defended_network_has_a_gap_to_close_and_the_same_dynamics_when_hidd
     # From a clean network only web and mail can fall, and an isolated host cannot.
     assert full.transitions[0, :3, 0] == pytest.approx([0.85 * 0.9, 0.9, 0.85])
     assert set(value_iteration(full, 0.9).policy) >= {0, 2, 3, 4, 5}
+    assert (full.hidden, partial.hidden) == (False, True)
     waiting = [defence["episode_return"](x, np.zeros(len(x.start), int)) for x in (full, partial)]
     assert waiting[0] == pytest.approx(waiting[1])
     assert defence["configurations"](4, 100).keys() == {"dqn", "muzero", "stochastic"}

@@ -48,6 +48,8 @@ class FiniteMdp:
         seen = np.eye(states, dtype=bool) if observations is None else np.array(observations)
         seen = _shaped("observations", seen, (states, *seen.shape[1:]))
         self.observations = seen if seen.dtype == bool else seen.astype(np.float32)
+        going_on = self.observations[~self.terminal]
+        self.hidden = len(np.unique(going_on, axis=0)) < len(going_on)
         observation = jax.ShapeDtypeStruct(seen.shape[1:], self.observations.dtype)
         self.spec = Spec(observation, actions, 1, max_steps)
 

@@ -30,11 +30,12 @@ def own_task(env: Any, config: Own) -> Task:
     if not isinstance(source, OwnGame):
         return factory_task(source, config)
     chance: Chance | None = None
+    hidden = bool(getattr(source.rules, "hidden", False))
     if all(hasattr(source.rules, name) for name in ("num_outcomes", "odds", "resolve")):
         chance = source if source.num_outcomes > 1 else None
     elif _depends_on_key(source):
         chance = SampledChance(source)
-    return Task(source.name, source.spec, game=source, chance=chance)
+    return Task(source.name, source.spec, game=source, chance=chance, hidden=hidden)
 
 
 @dataclasses.dataclass(frozen=True, eq=False)

@@ -9,10 +9,12 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from muzero_jax.acting.recorded import recorded_rows, rows_per_lane
 from muzero_jax.core.errors import UsageError
 from muzero_jax.core.history import newest
 from muzero_jax.core.types import Step
 from muzero_jax.envs.task import Task
+from muzero_jax.records.reading import read_records
 from muzero_jax.replay.ring import Drawn, Ring
 from muzero_jax.training import saved_state
 from muzero_jax.training.checkpoints import Shelf
@@ -41,9 +43,6 @@ def open_dataset(config: Config, task: Task, custom: Custom) -> Dataset:
 
 
 def _from_records(config: Config, task: Task) -> Dataset:
-    from muzero_jax.acting.recorded import recorded_rows, rows_per_lane
-    from muzero_jax.records.reading import read_records
-
     found, lanes, game = read_records(list(config.offline)), config.self_play.envs, task.game
     usable = [x for x in found.games if x.game == task.name and x.outcome is not None]
     if not usable or game is None:
