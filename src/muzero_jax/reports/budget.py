@@ -23,13 +23,14 @@ class Budget:
     decoder_numbers: int  # in the hidden states that are kept for the decoder
 
     @classmethod
-    def of(cls, spec: Spec, episode_length: float, effort: float) -> "Budget":
+    def of(cls, spec: Spec, episode_length: float, convolves: bool, effort: float) -> "Budget":
         size = sum(math.prod(x.shape) for x in jax.tree.leaves(spec.observation))
         positions = effort * min(max(_OBSERVED_NUMBERS / size, _FEWEST_POSITIONS), _MOST_POSITIONS)
         steps = min(2 * (spec.max_steps + 1), _LONGEST_LANE)
         pairs = min(positions / episode_length / 6, 128 * effort)
         return cls(
-            lanes=max(round(positions / steps), 4),
+            # A convolutional model costs several times a dense one to unroll.
+            lanes=max(round(positions / steps / (2 if convolves else 1)), 4),
             steps=steps,
             games=2 * max(round(pairs), 2),
             deep_search=positions >= _MOST_POSITIONS,

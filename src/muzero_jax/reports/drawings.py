@@ -1,6 +1,7 @@
 """What the model imagines along a plan, above what really happens."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import matplotlib
 import numpy as np
@@ -60,7 +61,7 @@ def _cells(
     side, points = 1 / width, _WIDTH * 72 / 8 / width
     ground = _WOOD if layout else "0.92"
     axes.add_patch(Rectangle((left, top), 1, height * side, color=ground, linewidth=0))
-    lines = {"color": "white", "linewidth": 0.4, "zorder": 1}
+    lines: dict[str, Any] = {"color": "white", "linewidth": 0.4, "zorder": 1}
     axes.vlines(left + side * np.arange(1, width), top, top + height * side, **lines)
     axes.hlines(top + side * np.arange(1, height), left, left + 1, **lines)
 

@@ -12,7 +12,7 @@ from muzero_jax.acting.actor import Actor, ActorState
 from muzero_jax.acting.config import Resignation
 from muzero_jax.core.errors import check_finite
 from muzero_jax.core.returns import n_step_returns
-from muzero_jax.core.types import Env, Step
+from muzero_jax.core.types import Env, PyTree, Step
 from muzero_jax.training.compile_cache import UNOPTIMISED
 from muzero_jax.training.trained import TrainedAgent
 
@@ -32,10 +32,8 @@ class Episodes(NamedTuple):
     def of(cls, lanes: Step, gamma: float, clip_rewards: bool) -> "Episodes":
         """From `[lanes, steps]` rows that start with an episode."""
         count, steps = lanes.last.shape
-        lanes = lanes._replace(
-            last=lanes.last | (np.arange(steps) == steps - 1),
-            reward=np.sign(lanes.reward) if clip_rewards else lanes.reward,
-        )
+        reward: PyTree = np.sign(lanes.reward) if clip_rewards else lanes.reward
+        lanes = lanes._replace(last=lanes.last | (np.arange(steps) == steps - 1), reward=reward)
 
         def to_the_end(*fields: Array) -> Array:
             padded = (jnp.pad(x, ((0, 0), (0, steps))) for x in (*fields, lanes.last))
@@ -81,7 +79,7 @@ def play_afresh(agent: TrainedAgent, lanes: int, steps: int, key: Array) -> Play
     actor = Actor(settings, env, agent.player(config.agent.simulations))
 
     @jax.jit
-    def collect(params: Array, key: Array) -> tuple[ActorState, Step]:
+    def collect(params: PyTree, key: Array) -> tuple[ActorState, Step]:
         start_key, key = jax.random.split(key)
         return actor.collect(params, actor.init(start_key), key, jnp.int32(config.schedule))[:2]
 

@@ -68,7 +68,8 @@ def study(
     length = (
         sum(lengths) / len(lengths) + agent.task.random_start / 2 if lengths else spec.max_steps
     )
-    budget = Budget.of(spec, max(length, 1), effort)
+    convolves = agent.config.agent.network.layers == "conv"
+    budget = Budget.of(spec, max(length, 1), convolves, effort)
     counts = budget.simulations(agent.config.agent.play_simulations)
     if spec.num_players == 2:
         strength = _matches(agent, counts, budget.games, opponent, seed, say)
