@@ -93,7 +93,7 @@ def _script(records: Sequence[Record], lanes: int, steps: int) -> _Script:
 
 def _chunks(game: Game, records: Sequence[Record], script: _Script, steps: int) -> Iterator[Step]:
     # Setting up costs as much to compile as a move, so it is left out where no record needs it.
-    example = next((record.start for record in records if record.start is not None), None)
+    example: Any = next((record.start for record in records if record.start is not None), None)
     set_up = np.array([record.start is not None for record in records] + [False])
     now = _usual_start(game, len(script.left))
     for first in range(0, script.left.shape[1], steps):

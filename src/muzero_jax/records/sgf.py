@@ -126,7 +126,8 @@ def _moves(nodes: list[Node], size: int) -> tuple[dict[int, int], bool, list[int
 
 
 def _set_up(node: Node, size: int) -> dict[int, int]:
-    presenter, stones = sgf_properties.Presenter(size, "UTF-8"), {}
+    presenter = sgf_properties.Presenter(size, "UTF-8")
+    stones: dict[int, int] = {}
     for key, sign in _SET_UP.items():
         values = [value.strip() for value in dict.fromkeys(node.get(key, [])) if value.strip()]
         try:
@@ -134,7 +135,8 @@ def _set_up(node: Node, size: int) -> dict[int, int]:
         except ValueError:
             raise Unreadable(f"a stone in {key} is off the board") from None
         for row, column in points:
-            if stones.setdefault(point := (size - 1 - row) * size + column, sign) == -sign != 0:
+            point = (size - 1 - row) * size + column
+            if stones.get(point, 0) * sign < 0:
                 raise Unreadable("a point is set up with both colours")
             stones[point] = sign
     return stones
