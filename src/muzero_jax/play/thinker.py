@@ -11,6 +11,7 @@ import mctx
 import numpy as np
 
 from muzero_jax.core.errors import UsageError, check_finite
+from muzero_jax.core.types import PyTree
 from muzero_jax.play.position import Position, compile_positions
 from muzero_jax.play.thought import Edge, Nodes, Thought
 from muzero_jax.play.tree_keeper import TreeKeeper
@@ -45,10 +46,10 @@ class Thinker:
             if count < 1:
                 raise UsageError(f"{name} must be at least 1, not {count}.")
         self.agent, self._leaves = agent, leaves
-        default = getattr(agent.config.agent, "play_simulations", 0)
+        default = agent.config.agent.play_simulations
         self.simulations: int = default if simulations is None else simulations
         model = agent.player(simulations).plain_model
-        self._reuses = reuse and getattr(agent.config.agent, "model", None) == "rules"
+        self._reuses = reuse and agent.config.agent.model == "rules"
         self._keeper: TreeKeeper | None = None
         self._searched: tuple[Position, np.ndarray] | None = None
         self._planted_at = 0
@@ -71,6 +72,13 @@ class Thinker:
     def capacity(self) -> int:
         """The most simulations that one `think` can spend."""
         return self.simulations if self._keeper is None else self._keeper.capacity
+
+    def use(self, params: PyTree) -> None:
+        """Plays on with other weights of the same network."""
+        self.agent.params = params
+        if self._keeper is not None:
+            self._keeper.use(params)
+        self.forget()
 
     def forget(self) -> None:
         """The next `think` starts from an empty tree."""
@@ -186,7 +194,8 @@ class Thinker:
     ) -> Thought:
         """By the agent's own way of choosing, which shows no tree."""
         spent = self.simulations if simulations else 0
-        decision = self.agent.decide(position.step._replace(legal=legal[None]), spent)
+        step = position.step._replace(legal=jax.device_put(legal[None]))
+        decision = self.agent.decide(step, spent)
         action, shares = int(decision.action[0]), np.asarray(decision.policy[0])
         nodes = Nodes.unsearched(shares)
         moves = sorted(_ranked(nodes, shares, legal), key=lambda edge: edge.action != action)

@@ -30,10 +30,10 @@ class TreeKeeper:
         self, model: Model, params: PyTree, example: TimeStep, leaves: int, most: int, memory: int
     ) -> None:
         """Has room for `most` simulations, or as many as fit in `memory` bytes."""
-        self._model, self._params = model, jax.device_put(params)
         # A tree that was not yet tied to the device would cost each program a second compilation.
-        place = jax.tree.leaves(self._params)[0].sharding
-        self._key = jax.device_put(jax.random.key(0), place)
+        place = jax.device_put(jax.tree.leaves(params)[0]).sharding
+        self._params, self._key = jax.device_put((params, jax.random.key(0)), place)
+        self._model = model
         self._search = Search(puct(_known_bounds), puct(_known_bounds), leaves=leaves)
         self._evaluate = jax.jit(model.root)
         self._advance = jax.jit(self._advanced, donate_argnums=1)
@@ -46,6 +46,9 @@ class TreeKeeper:
         )
         self.advance(0, root, np.asarray(example.legal)[0])
         self.grow(1)
+
+    def use(self, params: PyTree) -> None:
+        self._params = jax.device_put(params, self._key.sharding)
 
     def evaluate(self, step: TimeStep) -> mctx.RootFnOutput:
         return jax.device_get(self._evaluate(self._params, self._key, step))

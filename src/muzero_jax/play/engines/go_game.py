@@ -27,6 +27,11 @@ def _most_fixed(size: int) -> int:
     return 0 if size < 7 else 9 if size > 7 and size % 2 else 4
 
 
+def _sheet(position: Position) -> GoSheet:
+    assert isinstance(position.sheet, GoSheet)
+    return position.sheet
+
+
 class GoGame:
     """Colours are "b" and "w", and points are actions. Errors carry GTP's own words."""
 
@@ -34,13 +39,13 @@ class GoGame:
         sheet = sheet_of(agent.config.env, agent.task.name)
         assert isinstance(sheet, GoSheet)
         self._agent, self.size = agent, sheet.size
-        self._replay(sheet, [])
+        self._start: GoSheet = sheet
+        self._positions: list[Position] = [Position(agent, sheet)]  # one more than moves
+        self._moves: list[tuple[str, int]] = []
 
     @property
     def sheet(self) -> GoSheet:
-        sheet = self._positions[-1].sheet
-        assert isinstance(sheet, GoSheet)
-        return sheet
+        return _sheet(self._positions[-1])
 
     @property
     def to_move(self) -> str:
@@ -61,11 +66,9 @@ class GoGame:
             position.push(action, strict=False)
         except UsageError:
             raise UsageError("illegal move") from None
-        if action < self.size**2 and self._moves and self._moves[-1][0] != colour:
-            before, after = self._positions[-2].sheet, position.sheet
-            assert isinstance(before, GoSheet) and isinstance(after, GoSheet)  # noqa: PT018
-            if before.board.board == after.board.board:
-                raise UsageError("illegal move")
+        replies = action < self.size**2 and self._moves and self._moves[-1][0] != colour
+        if replies and _sheet(self._positions[-2]).board.board == _sheet(position).board.board:
+            raise UsageError("illegal move")
         self._positions.append(position)
         self._moves.append((colour, action))
 
@@ -140,8 +143,7 @@ class GoGame:
         return str(ascii_boards.render_board(self.sheet.board))
 
     def _replay(self, start: GoSheet, moves: list[tuple[str, int]]) -> None:
-        self._start, self._positions = start, [Position(self._agent, start)]
-        self._moves: list[tuple[str, int]] = []
+        self._start, self._positions, self._moves = start, [Position(self._agent, start)], []
         for colour, action in moves:
             self.play(colour, action)
 

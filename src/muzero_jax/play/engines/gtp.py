@@ -39,7 +39,8 @@ class Gtp:
             "list_commands": lambda: "\n".join(self._commands),
             "quit": lambda: None,
         }
-        self._commands = self._handshake | {
+        self._commands: dict[str, Callable[..., str | None]] = {
+            **self._handshake,
             "boardsize": self._boardsize,
             "clear_board": self._clear_board,
             "komi": lambda komi: self._game.set_komi(real(komi)),
