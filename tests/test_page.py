@@ -214,7 +214,7 @@ def test_a_game_is_played_undone_and_reloaded_while_the_curves_grow(browser, gam
 
 def test_an_episode_is_watched_to_its_end(browser, pole):
     with visiting(browser, pole) as page:
-        expect(page.locator("#status")).to_contain_text("Return 6 after 6 steps · the episode is")
+        expect(page.locator("#status")).to_have_text("Final return 6 after 6 steps")
         assert page.locator("#board img").evaluate("image => image.naturalWidth") == 480
         expect(page.locator("#candidates tr")).to_have_count(2)
         expect(page.locator("#values circle")).to_have_count(6)

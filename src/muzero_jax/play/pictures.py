@@ -13,6 +13,7 @@ _OVERSAMPLING = 2  # Pillow does not smooth the edges of shapes
 _WOOD, _INK, _LATEST, _RED = "#e6bf7d", "#20242b", "#f0d060", "#e5483c"
 _GROUNDS = {
     "tic_tac_toe": "white",
+    "hex": "white",
     "connect_four": "#24499c",
     "othello": "#2c8a5c",
     "chess": "#efdcb9",

@@ -33,11 +33,13 @@ class Table:
     def __init__(self, agent: TrainedAgent, side: str, simulations: int | None) -> None:
         self._position, self._start = Position(agent), Position(agent)
         self._thinker = Thinker(
-            agent, simulations, capacity=max(simulations or 0, 4096), reuse=False
+            agent, simulations, capacity=max(simulations or 0, 4096), leaves=1, reuse=False
         )
         self._task, self._names = agent.task.name, side_names(agent.task.name)
         self._mine = SIDES[side]
         self._simulations = min(self._thinker.simulations, self._thinker.capacity)
+        if self._simulations < self._thinker.simulations:
+            print(f"The tree has room for only {self._simulations} simulations.")
 
     def run(self) -> None:
         print(_HELP)

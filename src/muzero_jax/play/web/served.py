@@ -110,7 +110,8 @@ class Games:
         self._position = self._start.copy()
         own = agent.player().simulations
         # Without a kept tree, a position gives the same search whatever any tab asked before.
-        self._thinker = Thinker(agent, capacity=max(own, _STRENGTHS[-1]), reuse=False)
+        # A search of the default size could not fill a batch of leaves, and would still pay for it.
+        self._thinker = Thinker(agent, capacity=max(own, _STRENGTHS[-1]), leaves=1, reuse=False)
         self._default = min(own, self._thinker.capacity)
         offered = (0,) if agent.player().plain_model is None else _STRENGTHS
         self._strengths = sorted(
@@ -123,9 +124,7 @@ class Games:
         return {"mode": "game", "sides": sides, "komi": self._start.komi, **strength}
 
     def use(self, weights: PyTree) -> None:
-        self.agent.params = weights
-        if (keeper := self._thinker._keeper) is not None:
-            keeper._params = weights
+        self._thinker.use(weights)
 
     def position(self, moves: list[int]) -> Json:
         return position_json(self.agent.task.name, self._after(moves))

@@ -36,7 +36,7 @@ export function showSearch(thought, subject, namesAfter, point = () => {}) {
     byId("summary").textContent = "It appears with the agent's next move.";
     return;
   }
-  const effort = thought.simulations ? counted(thought.simulations, "simulation") : "no search";
+  const effort = thought.simulations ? counted(thought.simulations, "simulation") : "the network alone";
   byId("summary").textContent =
     `${subject} · value ${signed(thought.value)} · ${effort} in ${Math.ceil(1000 * thought.seconds)} ms`;
 

@@ -1,7 +1,6 @@
 // Each tab watches an episode of its own, which moves on only when the tab asks.
 
 import { byId, counted, html, sleep } from "./dom.js";
-import { short } from "./chart.js";
 import { showSearch, showValues } from "./search.js";
 import { ask, newestAgent, showProblem } from "./server.js";
 
@@ -20,8 +19,8 @@ export function watch(run) {
     if (episode.picture) screen.src = episode.picture;
     const shown = episode.picture ? screen : html("p", {}, episode.problem);
     if (byId("board").firstChild !== shown) byId("board").replaceChildren(shown);
-    const ending = episode.over ? " · the episode is over" : "";
-    byId("status").textContent = `Return ${short(episode.score)} after ${counted(episode.steps, "step")}${ending}`;
+    const score = episode.score.toLocaleString("en", { maximumFractionDigits: 2 });
+    byId("status").textContent = `${episode.over ? "Final return" : "Return"} ${score} after ${counted(episode.steps, "step")}`;
     if (episode.thought) {
       values.push([episode.steps - 1, episode.thought.value]);
       showSearch(episode.thought, `Step ${episode.steps}`, () => new Map(answer.names));
