@@ -12,8 +12,9 @@ MUZERO_2048 = Config(
     agent=Zero(
         network=Architecture(width=128, blocks=1, dynamics_blocks=1),
         search=Gumbel(value_scale=0.05, rescale_values=False),
-        simulations=8,
-        play_simulations=16,
+        # One visit for each afterstate. A few sampled tiles below it add more noise than insight.
+        simulations=4,
+        play_simulations=4,
         unroll=1,
         gamma=0.99,
         td_steps=10,
@@ -26,9 +27,9 @@ MUZERO_2048 = Config(
     # Targets lean on the values that self-play stored, which a short ring keeps fresh.
     replay=Memory(steps=64),
     learning=Learning(batch_size=512, updates=16, learning_rate=4e-3, final_rate=0.05),
-    schedule=1400,
+    schedule=1500,
     save_every=250,
-    eval_every=350,
+    eval_every=500,
 )
 
 STOCHASTIC_2048 = override(MUZERO_2048, {"agent.stochastic": Stochastic(outcomes=16)})

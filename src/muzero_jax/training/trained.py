@@ -91,9 +91,9 @@ class TrainedAgent:
 
     def analyze(self, positions: Sequence[str], simulations: int | None = None) -> list[Analysis]:
         """Positions are the moves so far, such as "4453" in Connect Four."""
-        notation = notation_for(self.task.name)
-        built_in = isinstance(self.config.env, Board)
-        if self.task.game is None or not built_in or self.config.agent.history > 1:
+        env = self.config.env
+        notation = notation_for(self.task.name, isinstance(env, Board) and env.encoding == "paper")
+        if self.task.game is None or not isinstance(env, Board) or self.config.agent.history > 1:
             raise UsageError("Positions are for the built-in games, with no history. Use `decide`.")
         if isinstance(positions, str):
             raise UsageError(f"Give a list of positions, such as [{positions!r}].")
