@@ -1,6 +1,7 @@
 """The thinker, our engines with real clients, and other engines as opponents."""
 
 import contextlib
+import dataclasses
 import io
 import math
 import os
@@ -15,15 +16,15 @@ import chess.engine
 import jax
 import numpy as np
 import pytest
-import shogi
 from runs import saved_run, tiny, untrained
 from sgfmill.common import format_vertex
 
-from muzero_jax import NonFiniteError, UsageError
+from muzero_jax import NonFiniteError, TrainedAgent, UsageError, preset
 from muzero_jax.acting.outside import outside_seat
 from muzero_jax.acting.seats import Ending, Turn
 from muzero_jax.cli import main
 from muzero_jax.core.types import TimeStep
+from muzero_jax.envs.catalogue import make_task
 from muzero_jax.envs.config import Board
 from muzero_jax.play.engines.budget import Budget
 from muzero_jax.play.engines.clock import Clock, Overtime
@@ -264,9 +265,7 @@ def check_a_game_against_gnugo(thinker):
 
 
 def check_a_broken_network(thinker):
-    keeper = thinker._keeper
-    broken = jax.tree.map(lambda x: np.full(x.shape, np.nan, x.dtype), keeper._params)
-    keeper._params = jax.device_put(broken)
+    thinker.use(jax.tree.map(lambda x: np.full(x.shape, np.nan, x.dtype), thinker.agent.params))
     with pytest.raises(NonFiniteError):
         thinker.think(Position(thinker.agent), 0)
     assert gtp(thinker, "genmove b", "name")[0].startswith("? The network gave a non-finite")
@@ -303,30 +302,38 @@ class Usi:
         self._pipes[0].close()
 
 
-def test_muzero_with_a_history_speaks_usi():
-    agent = untrained("muzero-shogi", env__source="pgx", agent__history=2)
-    thinker = Thinker(agent, capacity=40, leaves=2)
-    position = Position(agent)
+def test_a_position_gives_an_agent_its_history_and_knows_the_outcome():
+    position = Position(untrained(agent__history=2))
+    empty = position.step.obs.frames[:, 1]
+    position.push("5")
+    assert position.step.obs.actions.tolist() == [[-1, 4]]
+    np.testing.assert_array_equal(position.step.obs.frames[:, 0], empty)
+    assert position.names_along([0, 1, 0, 2]) == ["1", "2"]
+    with pytest.raises(UsageError, match="5 is not legal"):
+        position.push("5")
+    for move in "19273":
+        position.push(move)
+    assert (position.outcome, position.legal) == (-1, [])
+
+
+def test_an_agent_without_a_model_speaks_usi():
+    network = {"agent.network.blocks": 0, "agent.network.width": 8}
+    config = dataclasses.replace(preset("dqn-go9", network), env=Board("shogi"))
+    agent = TrainedAgent(config, make_task(config.env), None)
+    shapes = jax.eval_shape(agent.player().init, jax.random.key(0))
+    generator = np.random.default_rng(0)
+    agent.params = jax.tree.map(lambda x: generator.normal(0, 0.2, x.shape).astype(x.dtype), shapes)
+    thinker, position = Thinker(agent), Position(agent)
     position.push("7g7f")
-    assert position.step.obs.actions.tolist() == [[-1, *position.sheet.actions]]
-    frames = Position(agent).step.obs.frames
-    np.testing.assert_array_equal(position.step.obs.frames[:, 0], frames[:, 1])
+    its_own = position.sheet.name(agent.decide(position.step).action[0])
 
     with compilations() as seen, contextlib.closing(Usi(thinker)) as engine:
         assert engine.ask("usi", "usiok")[0].startswith("id name muzero-jax")
         options = "setoption name USI_Hash value 256\nsetoption name multipv value 2"
         assert engine.ask(f"{options}\nisready", "readyok") == ["readyok"]
 
-        *_, first, second, best = engine.ask(
-            "usinewgame\nposition startpos moves 7g7f\ngo nodes 30"
-        )
-        assert (" multipv 1 " in first, " multipv 2 " in second) == (True, True)
-        board = shogi.Board()
-        for move in ["7g7f", *(line := first.split(" pv ")[1].split())]:
-            assert shogi.Move.from_usi(move) in board.legal_moves
-            board.push_usi(move)
-        assert (best.split()[1], " nodes 30 " in first) == (line[0], True)
-
+        lines = engine.ask("usinewgame\nposition startpos moves 7g7f\ngo nodes 30")
+        assert lines[-1] == f"bestmove {its_own}"
         cornered = "position sfen 8k/9/7G1/9/9/9/9/9/K8 w - 1"  # White has one move
         assert engine.ask(f"{cornered}\ngo btime 0 wtime 0 byoyomi 100")[-1][:13] == "bestmove 1a2a"
         mated = "position sfen 8k/9/7G1/9/9/9/9/9/K8 b G 1 moves G*1b"
@@ -341,7 +348,7 @@ def test_muzero_with_a_history_speaks_usi():
             assert engine.ask(f"{bad}\nisready", "readyok")[0].startswith("info string error")
         assert engine.ask("go mate 1000", "checkmate") == ["checkmate notimplemented"]
 
-        # The tree fills at once, and still the answer waits for `stop` or `ponderhit`.
+        # The thinking ends at once, and still the answer waits for `stop` or `ponderhit`.
         for go, end in (("infinite", "stop"), ("ponder btime 900 wtime 900", "ponderhit")):
             engine.ask(f"position startpos\ngo {go}", "info")
             assert not any("bestmove" in line for line in engine.ask("isready", "readyok"))
@@ -356,7 +363,9 @@ def test_muzero_with_a_history_speaks_usi():
 
 
 def test_python_chess_drives_the_uci_command(tmp_path):
-    run = saved_run(tmp_path / "run", "muzero-chess")
+    run = saved_run(
+        tmp_path / "run", "muzero-chess", agent__history=2, agent__efficiency__consistency_weight=0
+    )
     command = [sys.executable, "-m", "muzero_jax", "uci", str(run), "--megabytes=4", "--leaves=1"]
     with chess.engine.SimpleEngine.popen_uci(command, timeout=300) as engine:
         board = chess.Board()
@@ -370,7 +379,8 @@ def test_python_chess_drives_the_uci_command(tmp_path):
         board = chess.Board("r3k3/8/8/8/8/8/1p6/4K3 b q - 0 300")
         wanted = [chess.Move.from_uci(move) for move in ("e8c8", "b2b1n")]
         lines = engine.analyse(board, chess.engine.Limit(nodes=50), multipv=2, root_moves=wanted)
-        assert {line["pv"][0] for line in lines} <= set(wanted)
+        # python-chess drops a line that has an illegal move.
+        assert {line["pv"][0] for line in lines} == set(wanted)
         assert lines[0]["nodes"] == 50
         for move in wanted:
             assert engine.play(board, chess.engine.Limit(nodes=0), root_moves=[move]).move == move
