@@ -17,6 +17,7 @@ from muzero_jax.core.types import Step
 from muzero_jax.envs.catalogue import make_task
 from muzero_jax.envs.config import Atari, Board, Own
 from muzero_jax.reports import page, probing, write_report
+from muzero_jax.reports.budget import Budget
 from muzero_jax.reports.episodes import Episodes
 from muzero_jax.reports.scenes import scene_for
 from muzero_jax.reports.scores import judge
@@ -126,6 +127,17 @@ def test_frames_and_vectors_are_judged_on_what_moves():
     np.testing.assert_allclose(list(errors.lines.values()), [[0, 0], [0, 2], [1, 1]])
 
 
+def test_small_games_get_more_positions_and_a_deeper_search():
+    def budget(shape, effort=1):
+        return Budget.of(Spec(jax.ShapeDtypeStruct(shape, bool), 7, 2, 255), 32, False, effort)
+
+    small, large = budget((6, 7, 2)), budget((8, 8, 128))
+    assert (small.lanes, small.steps, small.games) == (64, 512, 256)
+    assert (large.lanes, budget((8, 8, 128), effort=2).lanes) == (4, 8)
+    assert (small.simulations(64), large.simulations(64)) == ([0, 16, 64, 256], [0, 16, 64])
+    assert small.simulations(0) == [0]
+
+
 def test_intervals_use_students_quantiles():
     assert [_student_t(n) for n in (3, 10, 120)] == pytest.approx([3.182, 2.228, 1.980], rel=2e-3)
 
@@ -141,7 +153,9 @@ def test_a_whole_report_is_self_contained_and_shows_names_as_text(tmp_path, caps
     out.write_text(SIGNATURE + "an earlier report")
     studies, render = [], page.render
     monkeypatch.setattr(page, "render", lambda *x: studies.extend(x[0]) or render(*x))
-    assert main(["report", str(run), f"{run}/", "--out", str(out), "--effort", "0.02"]) == 0
+    monkeypatch.setattr(Budget, "simulations", lambda *_: [0])  # a search less to compile
+    flags = ["--out", str(out), "--effort", "0.02", "--opponent", "random"]
+    assert main(["report", str(run), f"{run}/", *flags]) == 0
     printed, html = capsys.readouterr(), out.read_text(encoding="utf-8")
     assert printed.out == f"{out}\n"
     assert "training the decoder" in printed.err
@@ -159,7 +173,9 @@ def test_a_whole_report_is_self_contained_and_shows_names_as_text(tmp_path, caps
     assert len(plans) == 3
 
     (study,) = studies
-    assert [point.simulations for point in study.strength] == [0, 2]
+    (point,) = study.strength
+    assert point.low < point.mean < point.high
+    assert sum(map(int, re.findall(r"\d+", point.results)[:3])) == 4
     assert [rung.iteration for rung in study.ladder] == [1, 2]
     probe = study.probe
     cells, changed, _ = (measure.lines for measure in probe.decoding)
