@@ -344,9 +344,16 @@ def test_the_terminal_takes_piped_commands_until_they_end(game, monkeypatch, cap
         said = said[said.index(words) :]
 
 
-def test_the_terminal_reports_an_episode(pole, capsys):
+def test_the_terminal_reports_an_episode_and_draws_two_pixels_a_character(pole, capsys):
     terminal.watch(pole.episodes().agent, None, 0)
     assert capsys.readouterr().out.endswith("Return 6 after 6 steps.\n")
+    picture = Image.new("RGB", (3, 2), "red")
+    picture.putpixel((2, 1), (0, 0, 255))
+    screen = terminal._screen(
+        SimpleNamespace(problem="", diagram=None, picture=picture.copy), (9, 9)
+    )
+    assert screen.plain == "▀▀▀\n"
+    assert screen.spans == [(0, 2, "#ff0000 on #ff0000"), (2, 3, "#ff0000 on #0000ff")]
 
 
 def test_a_video_replaces_only_an_earlier_video(game, pole, tmp_path):

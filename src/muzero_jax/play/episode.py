@@ -122,7 +122,7 @@ class Episode:
             nodes = Nodes(words[0], shares[0])
         else:
             seed = (self._seed + self.steps) % 2**31
-            action, shares, value = self.agent.decide(self._step, spent, seed)
+            action, shares, value = map(np.asarray, self.agent.decide(self._step, spent, seed))
             nodes = Nodes.unsearched(shares[0])
         check_finite(value + shares.sum())
         if (codec := self.agent.task.codec) is not None and codec.factored:

@@ -1,5 +1,6 @@
 """Plays a board game against typed moves, or shows an episode, in a terminal."""
 
+import itertools
 import sys
 import time
 
@@ -7,7 +8,6 @@ import numpy as np
 from PIL import Image
 from rich.console import Console, Group
 from rich.live import Live
-from rich.style import Style
 from rich.text import Text
 
 from muzero_jax.core.errors import UsageError
@@ -188,8 +188,7 @@ def _screen(episode: Episode, room: tuple[int, int]) -> Text:
     picture.thumbnail(room, Image.Resampling.BOX)
     pixels, screen = np.asarray(picture), Text()
     for upper, lower in zip(pixels[::2], pixels[1::2], strict=False):
-        for pair in zip(upper, lower, strict=True):
-            above, below = (f"#{pixel.tobytes().hex()}" for pixel in pair)
-            screen.append("▀", Style.parse(f"{above} on {below}"))
+        for pair, alike in itertools.groupby(np.hstack([upper, lower]), np.ndarray.tobytes):
+            screen.append("▀" * len(list(alike)), f"#{pair[:3].hex()} on #{pair[3:].hex()}")
         screen.append("\n")
     return screen
