@@ -144,7 +144,7 @@ class ZeroAgent:
         model = self.model
         root = model.root(params, root_key, step)
         invalid = root.prior_logits == -jnp.inf if isinstance(model, Sampled) else ~step.legal
-        policy = self._policy(noisy=explore is not None)
+        policy = self.search_policy(noisy=explore is not None)
         found = policy(params, search_key, root, model.step, self.simulations, invalid)
         action, weights = found.action, found.action_weights
         if explore is not None:
@@ -160,7 +160,8 @@ class ZeroAgent:
             action, weights = chosen(root.embedding, action), model.policy(root.embedding, weights)
         return Decision(action, weights, value)
 
-    def _policy(self, noisy: bool) -> Policy:
+    def search_policy(self, noisy: bool) -> Policy:
+        """The search, called as one of mctx's policies is, on `model`."""
         if self.config.engine == "mctx":
             return on_mctx(self.config.search, noisy)
         search = make_search(self.custom_search or self.config.search, noisy)

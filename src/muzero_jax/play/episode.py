@@ -172,7 +172,7 @@ def _remember(length: int, past: PyTree, step: TimeStep, action: Array | None) -
 @functools.partial(jax.jit, static_argnums=0)
 def _search(player: ZeroAgent, params: PyTree, seed: Array, time: Array, step: TimeStep) -> PyTree:
     """The agent's own search, with the tree that its `act` throws away."""
-    model, policy, key = player.model, player._policy(noisy=False), _key(seed, time, 2)
+    model, policy, key = player.model, player.search_policy(noisy=False), _key(seed, time, 2)
     root = model.root(params, key, step)
     found = policy(params, key, root, model.step, player.simulations, ~step.legal)
     prior, tree = jax.nn.softmax(root.prior_logits, where=step.legal), found.search_tree
