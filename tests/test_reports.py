@@ -175,7 +175,7 @@ def test_a_whole_report_is_self_contained_and_shows_names_as_text(tmp_path, caps
     (study,) = studies
     (point,) = study.strength
     assert point.low < point.mean < point.high
-    assert sum(map(int, re.findall(r"\d+", point.results)[:3])) == 4
+    assert sum(map(int, re.findall(r"\d+", point.results)[:3])) == 6
     assert [rung.iteration for rung in study.ladder] == [1, 2]
     probe = study.probe
     cells, changed, _ = (measure.lines for measure in probe.decoding)
