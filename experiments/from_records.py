@@ -22,7 +22,7 @@ def main(
     offline_iterations: int = 300,
     self_play_iterations: int = 150,
     games: int = 60,
-    simulations: int = 16,
+    simulations: int = 8,
 ):
     """A finished run of muzero-go9 as `baseline` saves training one."""
     config = muzero_jax.preset("muzero-go9")

@@ -2,14 +2,14 @@
 
 import dataclasses
 import functools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import jax
 import numpy as np
 from jax import Array
 
-from muzero_jax.acting.elo import elo_interval
+from muzero_jax.acting.elo import elo_interval, fit_ratings
 from muzero_jax.acting.seats import Compiled, Ending, Seat, Turn
 from muzero_jax.core.errors import UsageError
 from muzero_jax.core.types import Env, PyTree, Spec, TimeStep
@@ -89,6 +89,24 @@ def play_match(
         for game in _play(env, size, seats, played[start : start + size], opening_moves, generator):
             on_game(game)
     return Match.of((seat.name, opponent.name), played)
+
+
+def rate(
+    task: Task,
+    seats: Sequence[Seat],
+    pairs: Sequence[tuple[int, int]],
+    games: int,
+    seed: int,
+    on_match: Callable[[int, int, Match], None],
+) -> tuple[list[float], list[float]]:
+    """Plays each pair of seats. Returns their Elo over the first, and the intervals' radii."""
+    points = np.zeros((len(seats), len(seats)))
+    for done, (i, j) in enumerate(pairs, 1):
+        match = play_match(task, seats[i], seats[j], games, seed + done)
+        points[i, j], points[j, i] = match.wins + match.draws / 2, match.losses + match.draws / 2
+        on_match(done, len(pairs), match)
+    elo, radius = fit_ratings(points)
+    return elo.tolist(), radius.tolist()
 
 
 def _play(

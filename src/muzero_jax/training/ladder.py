@@ -8,8 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from muzero_jax.acting.arena import play_match
-from muzero_jax.acting.elo import fit_ratings
+from muzero_jax.acting.arena import rate
 from muzero_jax.core.errors import UsageError
 from muzero_jax.training.checkpoints import Shelf
 from muzero_jax.training.devices import Devices
@@ -53,10 +52,6 @@ def ladder(
         for number in iterations
     ]
     pairs = [(i, j) for j, i in itertools.combinations(range(len(seats)), 2) if i - j <= 2]
-    points = np.zeros((len(seats), len(seats)))
-    for done, (i, j) in enumerate(pairs, 1):
-        match = play_match(agent.task, seats[i], seats[j], games, seed + done)
-        points[i, j], points[j, i] = match.wins + match.draws / 2, match.losses + match.draws / 2
-        on_match(done, len(pairs))
-    elo, radius = (x[1:].tolist() for x in fit_ratings(points))
+    ratings = rate(agent.task, seats, pairs, games, seed, lambda *x: on_match(x[0], x[1]))
+    elo, radius = (x[1:] for x in ratings)
     return [Rating(n, e, e - r, e + r) for n, e, r in zip(iterations, elo, radius, strict=True)]
