@@ -47,7 +47,7 @@ def main(
     cold = muzero_jax.load(baseline or muzero_jax.train(config, out / "cold").path)
 
     agent, steps = warm.agent, config.self_play.envs * config.self_play.steps
-    print(f"Against self-play from nothing, after {config.schedule * steps:,} steps:")
+    print(f"Against {cold.name}, which had only self-play:")
     for iteration in [0, *muzero_jax.saved_iterations(warm.path)]:
         loaded = muzero_jax.load(warm.path, iteration=iteration) if iteration else taught.agent
         agent.params = loaded.params

@@ -11,6 +11,7 @@ of the gap between the best fixed action and the optimum.
 
 import itertools
 from pathlib import Path
+from typing import Literal
 
 import numpy as np
 import tyro
@@ -138,7 +139,7 @@ def main(
     partial: bool = False,
     seeds: int = 3,
     iterations: int = 100,
-    agents: tuple[str, ...] = ("dqn", "muzero", "stochastic"),
+    agents: tuple[Literal["dqn", "muzero", "stochastic"], ...] = ("dqn", "muzero", "stochastic"),
 ):
     mdp, configs = network(partial), configurations(4 if partial else 1, iterations)
     for name, seed in itertools.product(agents, range(seeds)):

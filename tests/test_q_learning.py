@@ -94,6 +94,7 @@ class Scaled(nn.Module):
         (False, [-1, -1], 9, 1 - 0.5 * 2 + 0.25 * 60),
         (False, [1, 1], 1, 1 + 0.5 * 40),  # a time limit
         (False, [0, 1], 1, 1),
+        (False, [-1, 0], 1, 1 + 0.5 * 8),  # a record in which the opponent then resigned
     ],
 )
 def test_two_step_targets(double, discount, last_at, expected):
@@ -108,7 +109,7 @@ def test_two_step_targets(double, discount, last_at, expected):
         last=np.arange(3)[None] == last_at,
         action=np.zeros((1, 1), int),
         policy=None,
-        value=None,
+        value=np.full((1, 3), -8.0),
         reward=np.array([[1.0, 2, 4]]),
         discount=np.array([[*discount, 1.0]]),
     )

@@ -156,6 +156,8 @@ def test_each_family_of_presets_and_options_runs_in_miniature(config):
         ("muzero-cartpole", {"agent.model": "rules"}, "needs a board game"),
         ("alphazero-go9", {"env.source": "envpool"}, "from pgx"),
         ("alphazero-go9", {"agent.reanalyse.share": 0.5}, "needs agent.model 'learned'"),
+        ("dqn-cartpole", {"self_play.epsilon": (0, 0)}, "explores only by random moves"),
+        ("muzero-go9", {"self_play.resignation.mistakes": 0.05}, "needs agent.model 'rules'"),
         ("muzero-pong", {"self_play.groups": 7}, "multiple of self_play.groups"),
     ],
 )
@@ -167,8 +169,14 @@ def test_impossible_configurations_are_refused(name, changes, message):
 @pytest.mark.parametrize(
     ("name", "changes", "message"),
     [
-        ("alphazero-connect4", {"env": Board("kuhn_poker")}, "hidden information"),
+        ("alphazero-backgammon", {"env": Board("kuhn_poker")}, "hidden information"),
         ("muzero-connect4", {"agent.efficiency.prefix_width": 8}, "one player's rewards"),
+        ("qlearning-frozenlake", {"env.name": "Blackjack-v1"}, "one-hot states"),
+        (
+            "muzero-connect4",
+            {"env": Board("kuhn_poker"), "eval_opponent": "rollouts:9"},
+            "eval_opponent 'random'",
+        ),
         ("muzero-cartpole", {"agent.network.layers": "conv"}, "no image to convolve"),
     ],
 )

@@ -22,8 +22,8 @@ def observed(
     past: Sequence[tuple[PyTree, Any]] | None,
 ) -> TimeStep:
     actions = task.spec.num_actions
-    if legal is None and (task.spec.num_players == 2 or task.name == "2048"):
-        raise UsageError("A board game needs `legal`, the mask of moves that can be made.")
+    if legal is None and task.masked:
+        raise UsageError(f"{task.name} needs `legal`, the mask of moves that can be made.")
     mask = np.ones(actions, bool) if legal is None else np.asarray(legal, bool)
     if mask.shape != (actions,) or not mask.any():
         raise UsageError(f"Expected a mask of shape {(actions,)} with a legal move.")

@@ -83,7 +83,7 @@ class QAgent:
         q = self.q_values(target_params, obs)
         ranking = self.q_values(params, obs) if self.config.double else q
         best = jnp.argmax(jnp.where(legal, ranking, -jnp.inf), axis=-1, keepdims=True)
-        value = jnp.broadcast_to(jnp.take_along_axis(q, best, axis=-1), rows.last.shape)
+        value = jnp.where(rows.settled, rows.value, jnp.take_along_axis(q, best, axis=-1))
         reward = jnp.sign(rows.reward) if self.config.clip_rewards else rows.reward
         returns = n_step_returns(
             reward, rows.discount, value, rows.last, steps=steps, gamma=self.config.gamma

@@ -217,7 +217,7 @@ class ZeroAgent:
             value = jnp.concatenate([value, later.value], axis=1)
         return rows._replace(
             policy=rows.policy.at[:count].set(searched.policy[:, :unrolled]),
-            value=rows.value.at[:count].set(value),
+            value=rows.value.at[:count].set(jnp.where(old.settled, old.value, value)),
         )
 
     def _augmented(self, key: Array, targets: Targets) -> Targets:

@@ -77,6 +77,11 @@ class Step(NamedTuple):
     reward: Array
     discount: Array
 
+    @property
+    def settled(self) -> Array:
+        """Last rows whose value is a known result, as after a recorded resignation."""
+        return self.last & (self.discount == 0)
+
 
 class Batch(NamedTuple):
     rows: Step  # [B, T] windows

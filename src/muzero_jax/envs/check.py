@@ -158,8 +158,16 @@ def _check_game_types(game: own.OwnGame) -> None:
 
     key = jax.random.key(0)
     start = traced("reset", key)
-    after = traced("step", start.game, key, jax.ShapeDtypeStruct(game.spec.action_shape, np.int32))
+    action = jax.ShapeDtypeStruct(game.spec.action_shape, np.int32)
+    after = traced("step", start.game, key, action)
     _require_alike(after.game, start.game, "`game` from `step`", "`reset` gives")
+    if game.lists_outcomes:
+        odds = jax.ShapeDtypeStruct((game.num_outcomes,), np.float32)
+        with _users_code("`odds`"):
+            found = jax.eval_shape(game.odds, start.game, action)
+        _require_alike(found, odds, "The result of `odds`", "`num_outcomes` calls for")
+        after = traced("resolve", start.game, key, action, jax.ShapeDtypeStruct((), np.int32))
+        _require_alike(after.game, start.game, "`game` from `resolve`", "`reset` gives")
 
 
 def _check_game_play(game: own.OwnGame) -> None:

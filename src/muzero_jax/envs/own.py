@@ -31,11 +31,11 @@ def own_task(env: Any, config: Own) -> Task:
         return factory_task(source, config)
     chance: Chance | None = None
     hidden = bool(getattr(source.rules, "hidden", False))
-    if all(hasattr(source.rules, name) for name in ("num_outcomes", "odds", "resolve")):
+    if source.lists_outcomes:
         chance = source if source.num_outcomes > 1 else None
     elif _depends_on_key(source):
         chance = SampledChance(source)
-    return Task(source.name, source.spec, game=source, chance=chance, hidden=hidden)
+    return Task(source.name, source.spec, game=source, chance=chance, hidden=hidden, masked=True)
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -51,6 +51,10 @@ class OwnGame:
 
     def step(self, game: PyTree, key: Array, action: Array) -> TimeStep:
         return _tidy(self.rules.step(game, key, action))
+
+    @property
+    def lists_outcomes(self) -> bool:
+        return all(hasattr(self.rules, name) for name in ("num_outcomes", "odds", "resolve"))
 
     @property
     def num_outcomes(self) -> int:

@@ -25,6 +25,7 @@ class Task:
     symmetries: Symmetries | None = None
     random_start: int = 0
     chance: Chance | None = None  # where a move may have several outcomes
+    masked: bool = False  # some actions are known to be illegal at times
     hidden: bool = False  # the game's state holds secrets, which a search on the rules would read
     # One random game from each of some positions, where there is a faster way than `game.step`.
     playout: Callable[[Array, TimeStep], Array] | None = None

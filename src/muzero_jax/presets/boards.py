@@ -37,7 +37,6 @@ MUZERO_CONNECT4 = Config(
     learning=Learning(batch_size=1024, updates=20, learning_rate=8e-3),
     schedule=1000,
     eval_every=200,
-    eval_opponent="rollouts:200",
 )
 
 ALPHAZERO_CONNECT4 = Config(
@@ -54,7 +53,6 @@ ALPHAZERO_CONNECT4 = Config(
     learning=Learning(batch_size=1024, updates=24),
     schedule=1200,
     eval_every=250,
-    eval_opponent="rollouts:200",
 )
 
 

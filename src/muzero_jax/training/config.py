@@ -122,6 +122,9 @@ def checked(config: Config) -> Config:
             and config.replay.steps < agent.history + 2,
             "self_play.envs must be a multiple of self_play.groups": play.envs % play.groups,
             "eval_opponent must be random or rollouts:N": rollouts_in(config.eval_opponent) is None,
+            "Q-learning explores only by random moves: set self_play.epsilon above 0": (
+                isinstance(agent, QLearning) and not (any(play.epsilon) or config.offline)
+            ),
             "An offline run has no self-play to gate": config.offline and config.gate.every,
         }
     )

@@ -4,6 +4,8 @@ import dataclasses
 from typing import Any
 
 import flax.linen as nn
+import jax
+import numpy as np
 
 from muzero_jax.agents.config import QLearning, Zero
 from muzero_jax.agents.q_learning import QAgent
@@ -47,6 +49,14 @@ class Custom:
                     spec.num_players == 1
                     and (config.gate.every or config.self_play.resignation.mistakes)
                 ),
+                f"Rollouts would see what {name} hides: use eval_opponent 'random'": task.hidden
+                and spec.num_players == 2
+                and config.eval_opponent != "random",
+                f"A table needs one-hot states, which {name} lacks: use agent.kind 'residual'": (
+                    isinstance(settings, QLearning)
+                    and settings.kind == "table"
+                    and (settings.history > 1 or not _starts_one_hot(task))
+                ),
                 "Q-learning has no search to replace": self.search and settings.model == "none",
             }
         )
@@ -72,3 +82,9 @@ class Custom:
             }
         )
         return ZeroAgent(settings, task, simulations, self.search, self.network)
+
+
+def _starts_one_hot(task: Task) -> bool:
+    obs = jax.jit(lambda: task.env(1).reset(jax.random.key(0))[1].obs)()
+    numbers = np.concatenate([np.ravel(x) for x in jax.tree.leaves(obs)])
+    return numbers[numbers != 0].tolist() == [1]

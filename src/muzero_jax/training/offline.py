@@ -25,6 +25,7 @@ from muzero_jax.training.iteration import Trainer
 from muzero_jax.training.run_folder import RunFolder
 
 _CHUNK = 64
+_GAMES_PER_LANE = 4  # fewer are repeated, or batches would be mostly padding
 _log = logging.getLogger("muzero_jax")
 
 
@@ -54,6 +55,7 @@ def _from_records(config: Config, task: Task) -> Dataset:
             f"Using {len(usable):,} games. {others:,} more are unreadable, have no result, "
             f"or are not {task.name}."
         )
+    usable *= -(-_GAMES_PER_LANE * lanes // len(usable))
     length = -(-rows_per_lane(usable, lanes) // _CHUNK) * _CHUNK
     return Dataset(length, lambda: recorded_rows(game, usable, lanes, _CHUNK))
 
@@ -63,14 +65,21 @@ def _from_run(config: Config, folder: RunFolder, custom: Custom) -> Dataset:
     here, there = (to_dict(x.env) | {"random_start": 0} for x in (config, source))
     if here != there or trained_with.get("env") != custom.fingerprints.get("env"):
         raise UsageError(f"{folder.path} holds rows of another environment. Repeat its env fields.")
-    own = Custom(**{name: getattr(custom, name) for name in trained_with})
+    if source.self_play.resignation.mistakes and config.agent.model == "learned":
+        raise UsageError(
+            f"{folder.path} resigned games, which a learned model would take for their rules' "
+            "endings. Choose a run without self_play.resignation."
+        )
+    if "network" in trained_with and trained_with["network"] != custom.fingerprints.get("network"):
+        raise UsageError(f"{folder.path} can be read only with its own network. Pass network=...")
+    own = Custom(env=custom.env, network=custom.network if "network" in trained_with else None)
     trainer = Trainer.of(source, own, Devices.of(1))
     ring = saved_state.restore(Shelf(folder.checkpoints, Devices.of(1)), trainer)[1].replay
     replay = trainer.replay
     filled, lanes = int(ring.filled), config.self_play.envs
     if not filled:
         raise UsageError(f"{folder.path} has saved no rows yet. Train it first.")
-    # Each of our environments takes several of theirs, one after another, each oldest row first.
+    # Each of our environments takes some of theirs in turn. Those left over repeat the first.
     starts = list(itertools.product(range(0, replay.envs, lanes), range(filled - 1, -1, -_CHUNK)))
 
     @jax.jit
@@ -78,7 +87,6 @@ def _from_run(config: Config, folder: RunFolder, custom: Custom) -> Dataset:
         envs = first + jnp.arange(lanes, dtype=jnp.int32)
         drawn = Drawn(envs % replay.envs, jnp.full_like(envs, age), jnp.ones(lanes))
         rows = replay.read(ring, drawn, dict.fromkeys(Step._fields, _CHUNK)).rows
-        obs = jax.vmap(newest)(rows.obs)
-        return rows._replace(obs=obs, last=rows.last | (envs >= replay.envs)[:, None])
+        return rows._replace(obs=jax.vmap(newest)(rows.obs))
 
     return Dataset(len(starts) * _CHUNK, lambda: (read(ring, *np.int32(at)) for at in starts))

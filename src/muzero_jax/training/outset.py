@@ -12,12 +12,18 @@ from muzero_jax.core.types import PyTree
 from muzero_jax.envs.catalogue import make_task
 from muzero_jax.training import compile_cache, memory, saved_state
 from muzero_jax.training.checkpoints import Damaged, Shelf
-from muzero_jax.training.config import Config, override
+from muzero_jax.training.config import Config, flatten, override, to_dict
 from muzero_jax.training.custom import Custom
 from muzero_jax.training.devices import BY_ROW, Devices
 from muzero_jax.training.iteration import Trainer, TrainState
 from muzero_jax.training.offline import Dataset, open_dataset
 from muzero_jax.training.run_folder import RunFolder
+
+# The agent's fields that give its weights their shape or their meaning.
+_DECIDE_THE_WEIGHTS = (
+    "type", "kind", "model", "network.", "history", "support", "squash_values",
+    "stochastic.outcomes", "efficiency.prefix_width",
+)  # fmt: skip
 
 
 @dataclasses.dataclass
@@ -80,11 +86,18 @@ class Outset:
 
 def _inherit(config: Config, trainer: Trainer) -> PyTree:
     source = RunFolder.at(str(config.start_from))
-    source.describe()
+    there, here = (dict(flatten(to_dict(x.agent))) for x in (source.describe()[0], config))
+    for name in there | here:
+        if name.startswith(_DECIDE_THE_WEIGHTS) and there.get(name) != here.get(name):
+            raise UsageError(
+                f"Cannot start from {source.path}, which needs the same network as this run: "
+                f"agent.{name} is {there.get(name)!r} there and {here.get(name)!r} here."
+            )
     try:
         wanted = {"agent": trainer.shapes.learner.average}
         return Shelf(source.checkpoints, trainer.devices).restore(wanted)[1]["agent"]
     except Damaged as error:
         raise UsageError(
-            f"Cannot start from {source.path}, which needs the same network as this run. {error}"
+            f"Cannot start from {source.path}. It needs the same observations and actions as "
+            f"this run, and a consistency loss only if this has one. {error}"
         ) from None

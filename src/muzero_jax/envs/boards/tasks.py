@@ -48,6 +48,7 @@ def board_task(config: Board) -> Task:
         random_start=config.random_start,
         chance=games.chance_in(name),
         playout=_go_playout if name.startswith("go_") else None,
+        masked=True,
         hidden=name in ("kuhn_poker", "leduc_holdem"),
     )
 
