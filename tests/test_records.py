@@ -158,6 +158,10 @@ def test_a_name_in_any_encoding_hides_no_move(read, encoding, name):
         ("(;SZ[25])", "square board"),
         ("(;SZ[5];B[aa]", "cut short"),
         ("(;SZ[5]C[a [3k]: :) ](;B[aa])(;B[bb]))", "not well-formed"),
+        ("(;SZ[5];B[aa]C[cut", "cut short"),
+        ("(;SZ[5];B[aa]C[a (see [1]) b](;W[bb])(;W[cc]))", "goes on after"),
+        ("(;SZ[5];B[aa]);W[bb])", "goes on after"),
+        (";SZ[5];B[aa](;W[bb])(;W[cc]))", "beginning is missing"),
         ("(;" * 20_000, "nested more than 10,000"),
         ("(" + ";" * 600_000 + ")", "more than 500,000 nodes"),
     ],
@@ -168,6 +172,12 @@ def test_a_bad_go_game_is_listed_and_the_rest_are_read(read, text, reason):
     assert [x.actions for x in games] == [[12, 6]] * 2
     assert skipped.reason.startswith("game 2: ")
     assert reason in skipped.reason
+
+
+def test_games_of_any_kind_are_read_after_a_damaged_one(read):
+    text = f"(;SZ[5];B[aa] (;C[a (b) {'c' * 900}]PB[d];B[ba]) (TE[e];B[ca]) me [3k] :) (;B[da])"
+    games, skipped = read("a.sgf", text)
+    assert ([x.actions for x in games], len(skipped)) == ([[1], [2], [3]], 1)
 
 
 def test_a_game_forfeited_by_its_last_move_is_read_up_to_it(read):
@@ -217,6 +227,8 @@ def test_pgn_gives_main_lines(read):
         ('[FEN "8/8/8/8/8/8/8/K7 w - - 0 1"]\n*', "needs one king"),
         ('[FEN "x"]\n*', "not a FEN"),
         ('[Result "1-0"]\n1. e4 0-1', "different results"),
+        ('[Variant "Atomic"]\n[Site x]\n[White "w"]\n1. e4 *', "tag 'Site' is not well-formed"),
+        ("1. e4 e5 3. Bc4 *", "move 2 is numbered 3"),
         ("1. e4 {e5", "comment is never closed"),
         ("1. e4 (1. d4", "variation is never closed"),
         ("(" * 20_000, "nested more than 10,000"),
@@ -231,6 +243,14 @@ def test_a_bad_chess_game_is_listed_and_the_rest_are_read(read, text, reason):
     assert reason in skipped.reason
 
 
+def test_chess_games_without_an_event_stay_apart(read):
+    fen = '[White "a"]\n[FEN "4k3/4p3/8/8/8/8/4P3/4K3 w - - 0 1"]\n\n'
+    game = '[White "b"]\n[Time-Control "5"]\n\n1. e4 {x} 1\u2026e5 1-0\n\n'
+    games, (skipped,) = read("a.pgn", fen + game + game.replace("}", "") + game)
+    assert [(x.start is None, len(x.actions)) for x in games] == [(False, 0), (True, 2), (True, 2)]
+    assert skipped.reason == "game 3: a comment is never closed"
+
+
 @pytest.mark.parametrize(
     ("name", "content"),
     [
@@ -238,8 +258,10 @@ def test_a_bad_chess_game_is_listed_and_the_rest_are_read(read, text, reason):
         ("a.csa", f"'表\n{CSA}{CSA}".encode("cp932")),
         ("a.kif", wide(KIF * 2).replace("\n", "\r\n").encode("cp932")),
         ("a.KIFU", wide(KIF * 2).encode()),
+        ("a.kifu", wide(KIF.replace("   3 ", "注:続き\n   3 ") * 2).encode()),
+        ("a.csa", CSA.encode("utf-8-sig") * 2),
     ],
-    ids=range(4),
+    ids=range(6),
 )
 def test_shogi_records_give_their_main_lines(read, name, content):
     games, skipped = read(name, content)
@@ -260,6 +282,8 @@ def test_shogi_handicaps_and_diagrams(read):
     (kif,), _ = read("b.kif", wide("\n".join(lines)))
     np.testing.assert_equal(kif.start, sheet_for("shogi", HAND).start)
     assert moves(kif, HAND) == "B*5e"
+    (typed,), _ = read("b.kif", "\n".join(lines[:-1]).replace("持駒", "持ち駒") + "\n手数--")
+    np.testing.assert_equal(typed.start, kif.start)
     (csa,), _ = read("b.csa", "P-51OU\nP+59OU55TO00FU\nP-00AL\n+")
     assert csa.start.hand.tolist() == [[1, 0, 0, 0, 0, 0, 0], [16, 4, 4, 4, 2, 2, 4]]
 
@@ -274,6 +298,7 @@ def test_shogi_handicaps_and_diagrams(read):
         ("a.kif", wide(KIF).replace("(77)", "(78)"), "move 1"),
         ("a.kif", wide(KIF).replace("   4 ", "   7 "), "not the move after move 3"),
         ("a.kif", wide(KIF.replace("平手", "その他")), "needs a diagram"),
+        ("a.kif", wide("21 7六歩(77)"), "not the move after move 0"),
         ("a.csa", "Dear reader", "position"),
         ("a.kif", "Dear reader", "no game"),
         ("a.pgn", "Dear reader", "'Dear' is not a legal move"),
@@ -285,7 +310,7 @@ def test_shogi_handicaps_and_diagrams(read):
         ("a.sgf.gz.gz.gz.gz", gzip.compress(gzip.compress(gzip.compress(GAME))), "nested"),
         ("a.zip", zipped({"readme": ""}), "no records"),
     ],
-    ids=range(17),
+    ids=range(18),
 )
 def test_what_cannot_be_read_is_listed(read, name, content, reason):
     games, (skipped,) = read(name, content)

@@ -26,7 +26,7 @@ def split(data: bytes) -> Iterator[list[str]]:
     library("shogi")
     game: list[str] = []
     begun = False
-    for line in re.finditer(r"[^\r\n\x1a]+", decode(data)[0]):
+    for line in re.finditer(r"[^\r\n\x1a\ufeff]+", decode(data)[0]):
         text = line[0].strip()
         if game and (text == "/" or (begun and text.startswith(("V", "N", "P")))):
             yield game

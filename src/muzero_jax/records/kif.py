@@ -14,6 +14,7 @@ from muzero_jax.records.record import Record, Unreadable, check_size, decode
 from muzero_jax.records.shogi_sheet import ShogiSheet
 
 _COLON = "\N{FULLWIDTH COLON}"
+_FIELD = re.compile(rf"(手合割|[先後上下]手(?:の持ち?駒)?)\s*[:{_COLON}]\s*(.*)")
 _MOVE = re.compile(r"([0-9]{1,5})\s+(同\s*)?([^\s(+]+(?:\([0-9]{2}\))?)[\s(0-9:/.)+]*")
 _WINNER = re.compile(r"まで.{0,30}?([先下後上])手の(?:反則|入玉)?勝ち")
 # For the side to move.
@@ -43,13 +44,14 @@ def split(data: bytes) -> Iterator[Game]:
         heads_moves = line.startswith("手数-")
         if line.startswith(f"変化{_COLON}"):
             in_variation = True
-        elif game.body is not None and (heads_moves or _COLON in line):
+        elif game.body is not None and (heads_moves or _FIELD.match(line)):
             yield game
             game, in_variation = Game([line], [] if heads_moves else None), False
         elif in_variation:
             continue
         elif game.body is not None:
-            game.body.append(line)
+            if _COLON not in line or line[0].isdigit():  # else a field that does not matter
+                game.body.append(line)
         elif heads_moves or _MOVE.fullmatch(line) or line[0] in "▲△☗☖":
             game.body = [] if heads_moves else [line]
         else:
@@ -61,7 +63,9 @@ def split(data: bytes) -> Iterator[Game]:
 
 def read(game: Game) -> Record:
     parser, sheet = library("shogi.KIF").Parser, ShogiSheet(_sfen(game.head))
-    outcome, ended, number, square = None, False, None, None
+    # Only after a diagram can the numbers begin anywhere.
+    number = None if any(line[0] == "|" for line in game.head) else 0
+    outcome, ended, square = None, False, None
     for line in game.body or []:
         if line.startswith("まで"):
             if winner := _WINNER.match(line):
@@ -86,8 +90,8 @@ def read(game: Game) -> Record:
 
 def _sfen(head: list[str]) -> str:
     kif = library("shogi.KIF")
-    head = [line.replace("王", "玉").replace("竜", "龍") for line in head]
-    fields = {key: value.strip() for key, _, value in (line.partition(_COLON) for line in head)}
+    head = [line.replace("王", "玉").replace("竜", "龍").replace("持ち", "持") for line in head]
+    fields = {field[1]: field[2] for field in map(_FIELD.match, head) if field}
     ranks = [line for line in head if line[0] == "|"]
     if not ranks:
         handicap = fields.get("手合割") or "平手"
@@ -103,5 +107,5 @@ def _sfen(head: list[str]) -> str:
         hands = [kif.Parser.parse_pieces_in_hand(pieces) for pieces in held]
     except (ValueError, IndexError, kif.ParserException):
         raise Unreadable("its diagram of the board is not well-formed") from None
-    white = "後手番" in fields or "上手番" in fields
+    white = any(line.startswith(("後手番", "上手番")) for line in head)
     return str(kif.Parser.complete_custom_sfen(board, hands, int(white)))

@@ -13,18 +13,19 @@ from muzero_jax.records.extra import library
 from muzero_jax.records.fen import uci_action
 from muzero_jax.records.record import Record, Unreadable, check_size, decode
 
+_NEXT_GAME = re.compile(r'\n(?:[ \t]*+\n[ \t]*+(?=\[\w++[ ]")|(?=\[Event[ ]"))')
 _TOKEN = re.compile(
-    r"""
-    \[\s*+(?P<tag>\w++)\s*+"(?P<value>[^\n]{0,4096}?)"[ \t]*\]
-    | (?P<comment>\{(?:[^}\n]++|\n(?!\[Event\ "))*+\}?)
-    | (?P<remark>;[^\n]*+|(?<![^\n])%[^\n]*+|\$\d++|e\.p\.|\xef\xbb\xbf|\d++\s*+\.++)
+    rf"""
+    \[\s*+(?P<tag>[\w+#=:-]++)\s*+"(?P<value>[^\n]{{0,4096}}?)"[ \t]*\]
+    | (?P<comment>\{{(?:[^}}\n]++|(?!{_NEXT_GAME.pattern})\n)*+\}}?)
+    | (?P<remark>;[^\n]*+|(?<![^\n])%[^\n]*+|\$\d++|e\.p\.|\xef\xbb\xbf)
+    | (?P<number>\d++)\s*+[.\u2026]++
     | (?P<result>1-0|0-1|1/2-1/2|1/2|\xbd-\xbd|\*)
     | (?P<parenthesis>[()])
-    | (?P<word>[^\s(){;$.*\ufeff\x1a]++)
+    | (?P<word>[^\s(){{;$.*\ufeff\x1a]++)
     """,
     re.VERBOSE,
 )
-_NEXT_GAME = re.compile(r'\n[ \t]*+\n\s*+(?=\[\w++ ")|\n(?=\[Event ")')
 # Bare move numbers, a novelty, and assessments such as +/- and !?
 _NO_MOVE = re.compile(r"[1-9]\d*|N|(?!--)[-+=/!?#~\xb1\u2026\u2213\u221e\u2a71\u2a72]+")
 _OUTCOMES = {"1-0": 1.0, "0-1": -1.0, "1/2-1/2": 0.0, "1/2": 0.0, "\xbd-\xbd": 0.0}
@@ -35,6 +36,7 @@ _STANDARD = ("", "standard", "chess", "classical", "normal", "from position")
 class Game:
     tags: dict[str, str] = dataclasses.field(default_factory=dict)
     moves: list[str] = dataclasses.field(default_factory=list)
+    numbers: dict[int, str] = dataclasses.field(default_factory=dict)  # as written, by ply
     result: str = ""
 
 
@@ -52,10 +54,14 @@ def _next_game(text: str, start: int) -> tuple[Game | Unreadable, int]:
     game, depth, reached, end = Game(), 0, start, len(text)
     try:
         for token in _TOKEN.finditer(text, start):
-            reached, kind, word = token.start(), token.lastgroup, token[0]
+            before, reached, kind, word = reached, token.start(), token.lastgroup, token[0]
             check_size(len(game.moves), depth, token.end() - start)
             if tag := token["tag"]:
-                if game.moves or (tag == "Event" and tag in game.tags):
+                # Some programs repeat a tag, so that alone does not begin a game.
+                repeated = tag in game.tags
+                if game.moves or (
+                    repeated and (tag == "Event" or _NEXT_GAME.search(text, before, token.end()))
+                ):
                     end = reached
                     break
                 game.tags[tag] = token["value"]
@@ -68,6 +74,11 @@ def _next_game(text: str, start: int) -> tuple[Game | Unreadable, int]:
             elif kind == "result" and not depth:
                 game.result = word
                 return game, token.end()
+            elif kind == "number" and not depth:
+                game.numbers[len(game.moves)] = token["number"]
+            elif word[0] == "[" and not game.moves:
+                # Read on, and the tags after it would begin a game without its FEN or variant.
+                raise Unreadable(f"its tag {word[1:20]!r} is not well-formed")
             elif kind == "word" and not depth and not _NO_MOVE.fullmatch(word):
                 game.moves.append(word)
     except Unreadable as error:
@@ -91,7 +102,11 @@ def read(game: Game) -> Record:
     # python-chess drops the castling rights and the en passant square that cannot be used.
     start = ChessSheet(board.fen()).start if "fen" in tags else None
     white_first, actions = board.turn, []
-    for word in game.moves:
+    for ply, word in enumerate(game.moves):
+        # After a FEN, people number the moves in several ways.
+        written = game.numbers.get(ply)
+        if written and "fen" not in tags and written.lstrip("0") != str(ply // 2 + 1):
+            raise Unreadable(f"move {ply // 2 + 1} is numbered {written[:20]}")
         try:
             move = board.parse_san(word.rstrip("!?+#=/~").removesuffix("ep"))
         except ValueError:

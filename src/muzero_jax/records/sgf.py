@@ -13,11 +13,21 @@ from muzero_jax.records.record import Record, Unreadable, check_size, decode
 Node = dict[str, list[bytes]]
 
 _MAX_PARTS = 500_000
-_VALUE = rb"\[(?:[^\\\]]++|\\.)*+\]"
+# A value that ends as "(;GM[1]" was cut short, and has run on into the next game.
+_VALUE = rb"\[(?:[^\\\](]++|\\.|\((?!;\s*+[A-Z]{2}\[[^\\\[\]]*+\]))*+\]"
 _TO_PARENTHESIS = re.compile(rb"(?:[A-Za-z;\s]++|%s)*+([()])" % _VALUE, re.DOTALL)
 # The Nihon Ki-in leaves out the first semicolon.
-_START = re.compile(rb"\(\s*+(?:;|[A-Z]{2}\[)")
-_ROOT = re.compile(rb"\(\s*+;(?=[^;(]{0,400}?(?<![A-Z])(?:GM|FF|SZ|PB|PW)\[)")
+_OPENING = rb"\s*+(?:;|[A-Z]{2}\[)"
+_START = re.compile(rb"\(" + _OPENING)
+_ROOT_KEY = re.compile(rb"(?<![A-Z])(?:GM|FF|SZ|CA|AP|PB|PW|RE|KM|HA|EV|DT|GN)\[")
+# The search for a root's property stops at the next start, which keeps it linear.
+_ROOT = re.compile(
+    rb"\((?=%s)\s*+;?+(?!\s*+[BW]\[)"
+    rb"(?:[A-Za-z\s]|\[(?:[^\\\](]++|\\.|\((?!%s))*+\]){0,400}?%s"
+    % (_OPENING, _OPENING, _ROOT_KEY.pattern),
+    re.DOTALL,
+)
+_MOVE = re.compile(rb";\s*+[BW]\[")
 # In Shift_JIS, GBK and Big5 a character's second byte can be a backslash or a bracket, and files
 # often do not say which they are in. Such a bracket closes a value only if SGF goes on after it.
 _AFTER_HIGH_BYTE = re.compile(r"[\x80-\xff]\\*+\]")
@@ -32,21 +42,46 @@ def split(data: bytes) -> Iterator[bytes | Unreadable]:
     if encoding == "latin_1":
         text = _AFTER_HIGH_BYTE.sub(lambda x: "?]" if _GOES_ON.match(text, x.end()) else "?", text)
     data, position, damaged = text.encode(), 0, False
-    # After damage, only a root's properties tell a new game from a variation of the old one.
-    while start := (_ROOT if damaged else _START).search(data, position):
-        following = _ROOT.search(data, start.end()) if damaged else None
+    # After damage, only a root's properties tell a new game from a variation of the old one. From
+    # then on a game stops at the next root, or each that is cut short would cost the whole file.
+    stop = len(data)
+    while True:
+        start = _find(_ROOT if damaged else _START, data, position)
+        if not damaged and _MOVE.search(data, position, start):
+            damaged = True
+            yield Unreadable("its beginning is missing")
+            continue
+        if start == len(data):
+            return
+        if damaged or stop <= start:
+            stop = _find(_ROOT, data, start + 1)
         try:
-            line, position = _main_line(data, start.start(), following.start() if following else -1)
+            line, position = _main_line(data, start, stop)
+            _check_end(data[position : _find(_START, data, position)])
+            damaged = False
             yield line
         except Unreadable as error:
-            position, damaged = start.end(), True
+            position, damaged = start + 1, True
             yield error
+
+
+def _find(pattern: re.Pattern[bytes], data: bytes, position: int) -> int:
+    found = pattern.search(data, position)
+    return found.start() if found else len(data)
+
+
+def _check_end(after: bytes) -> None:
+    """Other text can follow a game, but not more of the game itself."""
+    if (_MOVE.search(after) or after.count(b"]") > after.count(b"[")) and not _ROOT_KEY.search(
+        after
+    ):
+        raise Unreadable("it goes on after its last parenthesis. A comment may have a bare ']'")
 
 
 def _main_line(data: bytes, start: int, stop: int) -> tuple[bytes, int]:
     """The nodes up to the first closing parenthesis, and where the whole game ends."""
     depth, position, line, parts = 0, start, b"", 0
-    while found := _TO_PARENTHESIS.match(data, position, len(data) if stop < 0 else stop):
+    while found := _TO_PARENTHESIS.match(data, position, stop):
         position, parts = found.end(), parts + 1
         if found[1] == b")" and not line:
             check_size(length=position - start)
