@@ -1,13 +1,17 @@
 """A game of Go as GTP allows it: with handicap, a komi that changes, and moves out of turn."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from pathlib import Path
 
-from sgfmill import ascii_boards, sgf, sgf_moves
+import numpy as np
+from sgfmill import ascii_boards
 
 from muzero_jax.core.errors import UsageError
 from muzero_jax.play.position import Position
-from muzero_jax.records.sheets import GoSheet, sheet_of
+from muzero_jax.records import sgf
+from muzero_jax.records.notation import go_size
+from muzero_jax.records.record import Record, Unreadable
+from muzero_jax.records.sheets import GoPosition, GoSheet, sheet_of
 from muzero_jax.training.trained import TrainedAgent
 
 _LARGEST_FILE, _LONGEST_RECORD = 2**24, 5000  # bytes, moves
@@ -32,6 +36,20 @@ def _sheet(position: Position) -> GoSheet:
     return position.sheet
 
 
+def _read(path: str, size: int) -> Record:
+    """The file's first game."""
+    with Path(path).open("rb") as file:
+        line = next(sgf.split(file.read(_LARGEST_FILE)), Unreadable("it holds no game"))
+    if isinstance(line, Unreadable):
+        raise line
+    record = sgf.read(line)
+    if go_size(record.game) != size:
+        raise Unreadable(f"this engine plays only on {size}x{size}")
+    if len(record.actions) > _LONGEST_RECORD:
+        raise Unreadable(f"it has over {_LONGEST_RECORD} moves")
+    return record
+
+
 class GoGame:
     """Colours are "b" and "w", and points are actions. Errors carry GTP's own words."""
 
@@ -51,12 +69,16 @@ class GoGame:
     def to_move(self) -> str:
         return "bw"[(len(self.sheet.actions) + self.sheet.white_first) % 2]
 
+    def stones(self, colours: str = "bw") -> list[int]:
+        occupied = self.sheet.board.list_occupied_points()
+        return [self._action(point) for colour, point in occupied if colour in colours]
+
     def facing(self, colour: str) -> Position:
         """The position with that colour to move."""
         if colour == self.to_move:
             return self._positions[-1]
         # A pass for the other side would tell the search that one more pass ends the game.
-        stones = self._stones(self.sheet.board.list_occupied_points())
+        stones = self.stones("b"), self.stones("w")
         return Position(self._agent, GoSheet(self.size, self.sheet.komi, *stones, colour == "w"))
 
     def play(self, colour: str, action: int) -> None:
@@ -114,25 +136,18 @@ class GoGame:
 
     def load(self, path: str, before_move: int | None) -> None:
         """The main line of an SGF file. The game stays as it is if that cannot be played."""
-        kept = self._start, self._positions, self._moves
         try:
-            with Path(path).open("rb") as file:
-                record = sgf.Sgf_game.from_bytes(file.read(_LARGEST_FILE))
-            if record.get_size() != self.size:
-                raise ValueError(f"this engine plays only on {self.size}x{self.size}")
-            board, plays = sgf_moves.get_setup_and_moves(record)
-            if len(plays) > _LONGEST_RECORD:
-                raise ValueError(f"it has over {_LONGEST_RECORD} moves")
-            root, stones = record.get_root(), self._stones(board.list_occupied_points())
-            first = root.get("PL") if root.has_property("PL") else "bw"[bool(record.get_handicap())]
-            first = plays[0][0] if plays else first
-            komi = record.get_komi() if root.has_property("KM") else self.sheet.komi
-            moves = [(colour, self._action(point)) for colour, point in plays]
-            end = None if before_move is None else max(before_move - 1, 0)
-            self._replay(GoSheet(self.size, komi, *stones, first == "w"), moves[:end])
+            record = _read(path, self.size)
         except (OSError, ValueError) as error:
-            self._start, self._positions, self._moves = kept
             raise UsageError(f"cannot load file: {error}") from None
+        komi = self.sheet.komi if record.komi is None else record.komi
+        start = GoSheet(self.size, komi)
+        if isinstance(record.start, GoPosition):
+            black, white = (np.flatnonzero(record.start.stones == x).tolist() for x in (1, -1))
+            start = GoSheet(self.size, komi, black, white, bool(record.start.color))
+        end = None if before_move is None else max(before_move - 1, 0)
+        plies = enumerate(record.actions[:end], start.white_first)
+        self._replay(start, [("bw"[ply % 2], action) for ply, action in plies])
 
     def score(self) -> str:
         """By Tromp-Taylor, under which every stone is alive."""
@@ -151,13 +166,5 @@ class GoGame:
         if not self.sheet.board.is_empty():
             raise UsageError("board not empty")
 
-    def _action(self, point: tuple[int, int] | None) -> int:
-        return self.size**2 if point is None else (self.size - 1 - point[0]) * self.size + point[1]
-
-    def _stones(
-        self, occupied: Iterable[tuple[str, tuple[int, int]]]
-    ) -> tuple[list[int], list[int]]:
-        stones: dict[str, list[int]] = {"b": [], "w": []}
-        for colour, point in occupied:
-            stones[colour].append(self._action(point))
-        return stones["b"], stones["w"]
+    def _action(self, point: tuple[int, int]) -> int:
+        return (self.size - 1 - point[0]) * self.size + point[1]

@@ -57,6 +57,7 @@ class Gtp:
             "kgs-time_settings": self._kgs_time_settings,
             "time_left": self._time_left,
             "final_score": lambda: self._game.score(),
+            "final_status_list": self._final_status_list,
             "showboard": lambda: "\n" + self._game.drawing(),
             "loadsgf": lambda path, n=None: self._game.load(path, n and natural(n)),
             "lz-analyze": self._analyze,
@@ -130,6 +131,11 @@ class Gtp:
 
     def _set_free_handicap(self, *vertices: str) -> None:
         self._game.set_handicap([self._vertex(vertex) for vertex in vertices])
+
+    def _final_status_list(self, status: str) -> str:
+        if status not in ("alive", "dead", "seki"):
+            raise UsageError(SYNTAX)
+        return "\n".join(map(self._game.sheet.name, self._game.stones() * (status == "alive")))
 
     def _set_time(self, overtime: Overtime | None) -> None:
         self._overtime = overtime
