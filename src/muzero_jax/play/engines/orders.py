@@ -3,7 +3,6 @@
 import dataclasses
 import re
 
-from muzero_jax.core.errors import UsageError
 from muzero_jax.play.engines.clock import Clock
 
 _NUMBERS = (
@@ -18,22 +17,22 @@ class Order:
     infinite: bool
     ponder: bool
     moves: list[str]  # `searchmoves`
+    ignored: list[str]  # as UCI asks, since whoever sent them is waiting for a move
 
     @classmethod
     def parse(cls, words: list[str]) -> "Order":
-        numbers, moves, listing, rest = {}, [], False, iter(words)
-        for word in rest:
-            if word in _NUMBERS:
-                if not re.fullmatch("-?[0-9]{1,19}", number := next(rest, "")):
-                    raise UsageError(f"{word} needs a whole number.")
-                numbers[word] = int(number)
+        numbers, rest = {}, words[::-1]
+        moves: list[str] = []
+        others = ignored = list[str]()
+        while rest:
+            word = rest.pop()
+            if word in _NUMBERS and rest and re.fullmatch("-?[0-9]{1,19}", rest[-1]):
+                numbers[word] = int(rest.pop())
             elif word == "searchmoves":
-                listing = True
+                others = moves
             elif word not in _FLAGS:
-                if not listing:
-                    raise UsageError(f"go does not take {word[:20]!r}.")
-                moves.append(word)
-        return cls(numbers, "infinite" in words, "ponder" in words, moves)
+                others.append(word)
+        return cls(numbers, "infinite" in words, "ponder" in words, moves, ignored)
 
     @property
     def simulations(self) -> int | None:

@@ -22,7 +22,14 @@ if TYPE_CHECKING:
 
 _SECONDS_TO_QUIT = 2.0  # a script's `go` may finish in this time, though its `quit` has come
 _SPINS = {"MultiPV": (1, 64), "Simulations": (-1, 1_000_000), "MoveOverhead": (0, 10_000)}
-_IGNORED_OPTIONS = ("ponder", "usi_ponder", "usi_hash", "uci_analysemode", "usi_analysemode")
+_IGNORED_OPTIONS = (
+    "ponder",
+    "usi_ponder",
+    "hash",
+    "usi_hash",
+    "uci_analysemode",
+    "usi_analysemode",
+)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -91,7 +98,7 @@ class Universal:
         except UsageError as error:
             self._complain(error)
 
-    def _complain(self, error: Exception) -> None:
+    def _complain(self, error: Exception | str) -> None:
         self._console.say(f"info string error: {' '.join(str(error).split())}")
 
     def _finish(self, seconds: float | None = None) -> None:
@@ -170,6 +177,8 @@ class Universal:
             self._console.say("checkmate notimplemented")
             return
         order = Order.parse(words)
+        if order.ignored:
+            self._complain(f"go does not take {' '.join(order.ignored)[:40]!r}, which is ignored.")
         if self._position is None and self._start is not None:
             self._set_position(["startpos"])
         self._woken.clear()
