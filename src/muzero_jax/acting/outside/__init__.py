@@ -12,6 +12,7 @@ from muzero_jax.records.notation import go_size
 from muzero_jax.records.sheets import sheet_of
 
 _GAMES = {"gtp": "Go", "uci": "chess", "usi": "shogi"}
+_MOST_SECONDS = 86_400
 
 
 def outside_seat(
@@ -31,6 +32,11 @@ def outside_seat(
     if _GAMES.get(protocol) != game or not isinstance(env_config, Board):
         choices = ", ".join(f"{name}: for {played}" for name, played in _GAMES.items())
         raise UsageError(f"A {protocol}: opponent cannot play {task_name}. There are {choices}.")
+    if not 0 < seconds <= _MOST_SECONDS:
+        raise UsageError(
+            f"An engine's seconds for a move are above 0 and at most {_MOST_SECONDS:,}, "
+            f"not {seconds:g}."
+        )
     try:
         words = shlex.split(command)
     except ValueError as error:
