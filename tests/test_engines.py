@@ -41,9 +41,8 @@ from muzero_jax.training.run_folder import RunFolder
 GO = Board("go_9x9", size=5)
 
 
-def needs(program):
-    found = shutil.which(program) or shutil.which(program, path="/usr/games")
-    return pytest.mark.skipif(not found, reason=f"{program} is not installed")
+def installed(program):
+    return shutil.which(program) or shutil.which(program, path="/usr/games")
 
 
 @contextlib.contextmanager
@@ -92,7 +91,7 @@ def test_alphazero_thinks_and_speaks_gtp_without_compiling(tmp_path):
         check_gtp_syntax(thinker)
         check_gtp_rules(thinker, tmp_path)
         check_gtp_thinking(thinker)
-        if shutil.which("gnugo") or shutil.which("gnugo", path="/usr/games"):
+        if installed("gnugo"):
             check_a_game_against_gnugo(thinker)
         check_a_broken_network(thinker)
     assert seen == []
@@ -216,10 +215,13 @@ def check_gtp_rules(thinker, tmp_path):
     assert len(set(answers[6].split()[1:]) - {"pass"}) == 3
 
     good, bad = tmp_path / "good.sgf", tmp_path / "bad.sgf"
-    good.write_text("(;SZ[5]KM[0.5]AB[aa][bb];W[cc];B[dd];W[ee])")
+    good.write_text("\ufeff(;SZ[5]KM[0,5];AB[aa][bb];W[cc];B[dd];W[ee])", "utf-8")
     bad.write_text("(;SZ[5];B[cc];W[cc])")
     answers = gtp(thinker, f"loadsgf {good} 3", f"loadsgf {bad}", "final_score")
-    assert answers == ["=", "? cannot load file: illegal move", "= B+1.5"]
+    assert answers == ["=", "? cannot load file: move 2, C3, is on an occupied point", "= B+1.5"]
+    lists = [f"final_status_list {status}" for status in ("alive", "dead", "asleep")]
+    answers = gtp(thinker, f"loadsgf {good} 2", *lists)
+    assert answers[1:] == ["= C3\nB4\nA5", "=", "? syntax error"]
 
 
 def check_gtp_thinking(thinker):
@@ -330,6 +332,7 @@ def test_an_agent_without_a_model_speaks_usi():
     with compilations() as seen, contextlib.closing(Usi(thinker)) as engine:
         assert engine.ask("usi", "usiok")[0].startswith("id name muzero-jax")
         options = "setoption name USI_Hash value 256\nsetoption name multipv value 2"
+        options += "\nsetoption name Hash value 16"
         assert engine.ask(f"{options}\nisready", "readyok") == ["readyok"]
 
         lines = engine.ask("usinewgame\nposition startpos moves 7g7f\ngo nodes 30")
@@ -344,8 +347,11 @@ def test_an_agent_without_a_model_speaks_usi():
         for bad in ("startpos moves 7g7f 7g7f", "sfen \udcff", "", "fen 8/8"):
             lines = engine.ask(f"position {bad}\ngo nodes 1")
             assert [line[:17] for line in lines] == ["info string error"] * 2 + ["bestmove resign"]
-        for bad in ("fly", "go nodes many", "setoption name MultiPV value 0", "setoption"):
+        for bad in ("fly", "setoption name MultiPV value 0", "setoption"):
             assert engine.ask(f"{bad}\nisready", "readyok")[0].startswith("info string error")
+        lines = engine.ask("position startpos\ngo nodes many searchmoves 1g1f")
+        assert lines[0] == "info string error: go does not take 'nodes many', which is ignored."
+        assert lines[-1] == "bestmove 1g1f"
         assert engine.ask("go mate 1000", "checkmate") == ["checkmate notimplemented"]
 
         # The thinking ends at once, and still the answer waits for `stop` or `ponderhit`.
@@ -353,6 +359,8 @@ def test_an_agent_without_a_model_speaks_usi():
             engine.ask(f"position startpos\ngo {go}", "info")
             assert not any("bestmove" in line for line in engine.ask("isready", "readyok"))
             assert engine.ask(end)[-1] != "bestmove resign"
+        if installed("fairy-stockfish"):
+            check_a_game_against_fairy_stockfish(agent, engine)
     assert seen == []
 
     for ending in (b"go nodes 9", b"go nodes 9\nquit\n", b"go infinite"):
@@ -360,6 +368,21 @@ def test_an_agent_without_a_model_speaks_usi():
         Universal(USI, Console(io.BytesIO(ending), sink), lambda: thinker, Budget()).serve()
         assert sink.getvalue().splitlines()[-1].split()[0] == b"bestmove"
         assert b"resign" not in sink.getvalue()
+
+
+def check_a_game_against_fairy_stockfish(agent, engine):
+    seat = outside_seat("usi", "fairy-stockfish go.depth=6", agent.config.env, "shogi")
+    position = Position(agent)
+    with contextlib.closing(seat):
+        while position.outcome is None:
+            if position.mover:
+                (move,) = seat.choose(turn(position.sheet.actions, legal=position.step.legal[0]))
+            else:
+                moves = " ".join(position.sheet.names)
+                move = engine.ask(f"position startpos moves {moves}\ngo")[-1].split()[1]
+            position.push(move)
+    assert position.outcome == -1
+    assert position.sheet.board.is_checkmate()
 
 
 def test_python_chess_drives_the_uci_command(tmp_path):
@@ -535,26 +558,18 @@ def test_an_engine_that_cannot_play_is_a_usage_error(protocol, command, message)
         outside_seat(protocol, command, GO, "go_5x5")
 
 
-@pytest.mark.parametrize(
-    ("protocol", "game", "command", "moves", "mate"),
-    [
-        pytest.param(
-            "uci", "chess", "stockfish", "f2f3 e7e5 g2g4", "d8h4", marks=needs("stockfish")
-        ),
-        pytest.param(
-            "usi",
-            "shogi",
-            "fairy-stockfish",
-            "7g7f 3c3d 5i6h 8c8d 2g2f",
-            None,
-            marks=needs("fairy-stockfish"),
-        ),
-    ],
-)
-def test_real_engines_answer(protocol, game, command, moves, mate):
-    sheet = sheet_for(game)
-    for move in moves.split():
+@pytest.mark.parametrize("seconds", [0, -1, math.nan, math.inf])
+def test_an_engine_needs_a_finite_time(seconds):
+    with pytest.raises(UsageError, match="seconds for a move"):
+        outside_seat("gtp", "true", GO, "go_5x5", seconds)
+
+
+@pytest.mark.skipif(not installed("stockfish"), reason="stockfish is not installed")
+def test_stockfish_finds_the_fools_mate():
+    sheet = sheet_for("chess")
+    for move in ("f2f3", "e7e5", "g2g4"):
         sheet.push(sheet.action(move))
-    with contextlib.closing(outside_seat(protocol, command, Board(game), game, 0.05)) as seat:
+    seat = outside_seat("uci", "stockfish", Board("chess"), "chess", 0.05)
+    with contextlib.closing(seat):
         (action,) = seat.choose(turn(sheet.actions))
-    assert sheet.name(action) in ([mate] if mate else [str(x) for x in sheet.board.legal_moves])
+    assert sheet.name(action) == "d8h4"
