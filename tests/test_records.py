@@ -397,7 +397,7 @@ def test_rows_follow_the_time_convention():
     assert (rows_per_lane(records, 2), rows.last.shape) == (13, (2, 15))
     assert [np.flatnonzero(x).tolist() for x in rows.last] == [[3, *range(7, 15)], [12, 13, 14]]
     assert rows.value[0].tolist() == [1, -1, 1, -1, 1, -1, 1, -1] + [0] * 7
-    assert rows.discount[0, :8].tolist() == [-1, -1, -1, 1, -1, -1, 0, 1]
+    assert rows.discount[0, :8].tolist() == [-1, -1, -1, 0, -1, -1, 0, 0]
     assert rows.discount[1, :12].tolist() == [-1] * 11 + [0]
     assert (np.argwhere(rows.reward).tolist(), rows.reward.sum()) == ([[0, 6], [1, 11]], 2)
     assert rows.action[1, :12].tolist() == records[1].actions

@@ -17,6 +17,7 @@ from muzero_jax.envs.task import Task
 
 MAX_GAMES = 1_000_000
 _MOST_TABLES = 512  # so that memory does not grow with a match
+_TABLES_FOR_AN_ENGINE = 8
 
 
 @dataclasses.dataclass
@@ -60,6 +61,12 @@ class Match:
         return np.array([game.score for game in self.games if game.score is not None], np.float32)
 
 
+def tables(games: int, *seats: Seat) -> int:
+    """How many games are played at once. An outside engine gains nothing from many."""
+    compiled = all(isinstance(seat, Compiled) for seat in seats)
+    return min(games + games % 2, _MOST_TABLES if compiled else _TABLES_FOR_AN_ENGINE)
+
+
 def play_match(
     task: Task,
     seat: Seat,
@@ -82,7 +89,7 @@ def play_match(
         raise UsageError(f"Openings have from 0 to {most} moves, not {opening_moves}.")
     seats, generator = (seat, opponent), np.random.default_rng(seed)
     history = max((x.history for x in seats if isinstance(x, Compiled)), default=1)
-    size = min(games + games % 2, _MOST_TABLES)
+    size = tables(games, *seats)
     env = dataclasses.replace(task, host=None).env(size, history=history)
     played = [Played(index + 1, started=index % 2 == 0) for index in range(games)]
     for start in range(0, games, size):

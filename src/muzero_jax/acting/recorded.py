@@ -38,7 +38,8 @@ def recorded_rows(game: Game, records: Sequence[Record], lanes: int, steps: int)
     """`[lanes, steps]` chunks. A lane is whole games, and then padding whose rows are all `last`.
 
     The policy is the move played, and the value the recorded outcome for the mover. A game that
-    ends by the rules has its recorded outcome as the final reward. Any other ends as a truncation.
+    ends by the rules has its recorded outcome as the final reward. Any other ends as a truncation,
+    whose last row is `settled`.
     """
     if steps < 1:
         raise UsageError(f"A chunk needs at least one step, not {steps}.")
@@ -139,7 +140,7 @@ def _play(game: Any, now: TimeStep, script: _Script, starts: PyTree) -> tuple[Ti
             policy=played.astype(jnp.float32),
             value=value,
             reward=jnp.where(ends, value, 0),
-            discount=jnp.where(last, 1, jnp.where(ends, 0, -1)).astype(jnp.float32),
+            discount=jnp.where(last | ends, 0, -1).astype(jnp.float32),
         )
         return select(last, usual, then), row
 

@@ -1,6 +1,7 @@
 import dataclasses
 import json
 import sys
+import time
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -15,6 +16,7 @@ if TYPE_CHECKING:
     from muzero_jax.training.trained import TrainedAgent
 
 _FOR_MATCHES = ("games", "opponent_simulations", "opening_moves", "save_games")
+_SECONDS_BETWEEN_LINES = 10
 
 
 @dataclasses.dataclass
@@ -34,9 +36,9 @@ class Options:
     opponent_simulations: int | None = None
     """For an opposing run, in place of --simulations."""
     engine_seconds: float = 0.1
-    """For each move of a UCI or USI opponent."""
+    """For each move of an outside engine. GTP engines take only whole seconds."""
     opening_moves: int | None = None
-    """Random moves that each pair of games shares; by default 4, and none against random."""
+    """Random moves that each pair of games shares; by default up to 4, and none against random."""
     save_games: Path | None = None
     """A new folder for the match's games, as SGF, PGN, CSA or lists of moves."""
     video: Path | None = None
@@ -57,6 +59,8 @@ def run(arguments: list[str]) -> None:
     for name in _FOR_MATCHES:
         if options.opponent is None and getattr(options, name) is not None:
             raise UsageError(f"Use --{name.replace('_', '-')} with --opponent.")
+    if options.opponent is not None and options.video is not None:
+        raise UsageError("--video shows the agent alone. For a match's games, use --save-games.")
     check_seed(options.seed)
     RunFolder.at(options.run).describe()
 
@@ -85,14 +89,22 @@ def _returns(agent: "TrainedAgent", options: Options) -> tuple[dict[str, Any], s
 def _match(agent: "TrainedAgent", options: Options) -> tuple[dict[str, Any], str]:
     from muzero_jax.acting.arena import Played
 
+    games, finished = 100 if options.games is None else options.games, 0
+    shown = time.monotonic()
+
     def show(game: Played) -> None:
+        nonlocal finished, shown
+        finished += 1
+        if time.monotonic() - shown > _SECONDS_BETWEEN_LINES:
+            shown = time.monotonic()
+            print(f"{finished} of {games} games played.", file=sys.stderr)
         if game.ending:
             print(f"Game {game.number}, {game.ending}", file=sys.stderr)
 
     assert options.opponent is not None
     match = agent.match(
         options.opponent,
-        100 if options.games is None else options.games,
+        games,
         options.simulations,
         options.seed,
         opponent_simulations=options.opponent_simulations,
@@ -101,10 +113,15 @@ def _match(agent: "TrainedAgent", options: Options) -> tuple[dict[str, Any], str
         save_games=options.save_games,
         on_game=show,
     )
+    interval = f"{match.elo_low:+.0f} to {match.elo_high:+.0f}"
+    if not (match.draws or (match.wins and match.losses)):
+        interval = (
+            f"at least {match.elo_low:+.0f}" if match.wins else f"at most {match.elo_high:+.0f}"
+        )
     text = (
         f"{match.wins} wins, {match.draws} draws and {match.losses} losses "
         f"({match.distinct_games} distinct games). "
-        f"Elo {match.elo:+.0f} ({match.elo_low:+.0f} to {match.elo_high:+.0f})."
+        f"Elo {match.elo:+.0f} ({interval})."
     )
     if match.aborted:
         text += f" Aborted, and not scored: {len(match.aborted)}."

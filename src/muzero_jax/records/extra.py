@@ -16,5 +16,5 @@ def library(module: str) -> Any:
         game = module.partition(".")[0]
         raise UsageError(
             f"Reading and writing {game} needs python-{game}, which is in the extra 'notation'. "
-            "Install it with: pip install 'muzero-jax[notation]'"
+            "From the clone, run: pip install '.[notation]'"
         ) from None

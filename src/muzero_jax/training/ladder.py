@@ -29,7 +29,7 @@ def saved_iterations(path: str | os.PathLike[str]) -> list[int]:
 
 def ladder(
     path: str | os.PathLike[str],
-    games: int = 32,
+    games: int = 64,
     simulations: int | None = None,
     rungs: int = 8,
     seed: int = 0,

@@ -7,7 +7,6 @@ from collections.abc import Callable, Iterator
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 
 from muzero_jax.acting.recorded import recorded_rows, rows_per_lane
 from muzero_jax.core.errors import UsageError
@@ -89,4 +88,4 @@ def _from_run(config: Config, folder: RunFolder, custom: Custom) -> Dataset:
         rows = replay.read(ring, drawn, dict.fromkeys(Step._fields, _CHUNK)).rows
         return rows._replace(obs=jax.vmap(newest)(rows.obs))
 
-    return Dataset(len(starts) * _CHUNK, lambda: (read(ring, *np.int32(at)) for at in starts))
+    return Dataset(len(starts) * _CHUNK, lambda: (read(ring, *at) for at in starts))

@@ -13,7 +13,7 @@ from etils import epath
 from jax import Array
 from jax.typing import ArrayLike
 
-from muzero_jax.acting.arena import MAX_GAMES, Match, Played, play_match
+from muzero_jax.acting.arena import MAX_GAMES, Match, Played, play_match, tables
 from muzero_jax.acting.config import MAX_SIMULATIONS
 from muzero_jax.acting.evaluation import play_episodes
 from muzero_jax.acting.observations import observed
@@ -147,9 +147,8 @@ class TrainedAgent:
         theirs = simulations if opponent_simulations is None else opponent_simulations
         if opponent == "random" and opening_moves is None:
             opening_moves = 0  # its games vary anyway, and an opening could lose one for us
-        seat = self.seat(games, simulations)
         with contextlib.closing(self.opponent(opponent, games, theirs, engine_seconds)) as other:
-            folder = None
+            seat, folder = self.seat(tables(games, other), simulations), None
             if save_games is not None:
                 folder = GameFolder.at(
                     save_games, self.config.env, self.task, (seat.name, other.name)
