@@ -72,5 +72,5 @@ class Pipeline(Settings):
     rollout: Fitting = Fitting(100, Learning(batch_size=1024, learning_rate=0.05, final_rate=0.02))
     reinforce: Reinforcing = Reinforcing()
     positions: Sampling = Sampling()
-    value: Fitting = Fitting(80, Learning(batch_size=128, learning_rate=3e-3, final_rate=0.02))
+    value: Fitting = Fitting(240, Learning(batch_size=128, learning_rate=6e-3, final_rate=0.02))
     search: Matches = Matches()

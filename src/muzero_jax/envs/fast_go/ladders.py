@@ -6,7 +6,7 @@ from jax import Array, lax
 from muzero_jax.envs.fast_go.bits import Bits, Grid, count, first, some
 from muzero_jax.envs.fast_go.board import Board, legal, liberties, play
 
-_MOST_MOVES_PER_POINT = 4  # read in one ladder, over all its branches
+_MOST_MOVES_PER_POINT = 64  # read or taken back in one ladder, over all its branches
 
 
 def working_captures(grid: Grid, board: Board) -> Bits:
