@@ -1,10 +1,15 @@
+import importlib.metadata
 import os
 import tempfile
 
 # Two devices for the shard_map tests, and less optimisation because the suite is mostly compiling.
 os.environ["XLA_FLAGS"] = (
-    "--xla_force_host_platform_device_count=2 --xla_backend_optimization_level=0"
+    "--xla_force_host_platform_device_count=2 --xla_backend_optimization_level=0 "
+    "--xla_llvm_disable_expensive_passes=true --xla_cpu_parallel_codegen_split_count=1"
 )
+if importlib.metadata.version("jaxlib").startswith("0.10."):
+    # Its older code generator, which later versions lack, compiles in under half the time.
+    os.environ["XLA_FLAGS"] += " --xla_cpu_use_fusion_emitters=false"
 
 # Each run of the suite compiles afresh, and leaves the user's cache alone. Workers inherit this.
 if "PYTEST_XDIST_WORKER" not in os.environ:

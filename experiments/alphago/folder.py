@@ -142,4 +142,4 @@ def saved_settings(root: Path) -> Pipeline:
     fields = to_dict(Pipeline())
     for name in STAGES:
         fields |= Stage(root, name)._read("settings.json")
-    return from_dict(fields)
+    return from_dict(fields, Pipeline)

@@ -21,7 +21,7 @@ def run(
     settings: Pipeline, out: Path, records: Sequence[Path] = (), stages: Sequence[str] = ()
 ) -> dict[str, dict[str, Any]]:
     """Runs `stages`, or else all of them, and returns their reports."""
-    settings, out = from_dict(to_dict(settings)), out.expanduser()
+    settings, out = from_dict(to_dict(settings), Pipeline), out.expanduser()
     records = [path.expanduser().resolve() for path in records]
     names = [name for name in STAGES if name in stages or not stages]
     _check(settings, out, records, names)

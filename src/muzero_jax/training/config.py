@@ -3,7 +3,7 @@
 import dataclasses
 import functools
 from collections.abc import Iterator, Mapping
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, get_args
 
 from annotated_types import Ge, Le, Lt
 
@@ -88,16 +88,25 @@ def to_dict(settings: Settings) -> dict[str, Any]:
     return {"type": type(settings).__name__, **fields}
 
 
-def from_dict(saved: Mapping[str, Any], path: str = "") -> Any:
+def from_dict(saved: Mapping[str, Any], declared: Any = Config, path: str = "") -> Any:
+    """`declared` is the class of the settings, or a union of such."""
+    kinds = {kind.__name__: kind for kind in get_args(declared) or [declared] if _is_settings(kind)}
+    if (kind := kinds.get(saved.get("type", ""))) is None:
+        raise UsageError(f"{path.rstrip('.') or 'config'} cannot be {saved!r}. Use its dataclass.")
+    types = {field.name: field.type for field in dataclasses.fields(kind)}
     # Inner parts go first, so that an error is about the alternative that was chosen.
     fields = {
-        name: from_dict(value, f"{path}{name}.") if isinstance(value, Mapping) else value
+        name: from_dict(value, types.get(name), f"{path}{name}.")
+        if isinstance(value, Mapping)
+        else value
         for name, value in saved.items()
+        if name != "type"
     }
-    kinds = {kind.__name__: kind for kind in Settings.__subclasses__()}
-    if fields.get("type") not in kinds:
-        raise UsageError(f"{path.rstrip('.') or 'config'} cannot be {saved!r}. Use its dataclass.")
-    return _validate(kinds[fields.pop("type")], fields, path)
+    return _validate(kind, fields, path)
+
+
+def _is_settings(kind: Any) -> bool:
+    return isinstance(kind, type) and issubclass(kind, Settings)
 
 
 def checked(config: Config) -> Config:
