@@ -1,5 +1,8 @@
 """A finite Markov decision process, from arrays, as a game that any agent can play."""
 
+import functools
+from typing import NamedTuple
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -8,6 +11,14 @@ from numpy.typing import ArrayLike
 
 from muzero_jax.core.errors import UsageError
 from muzero_jax.core.types import Spec, TimeStep
+
+
+class _Outcomes(NamedTuple):
+    """What can follow, as `[state, action, outcome]`."""
+
+    state: np.ndarray
+    odds: np.ndarray
+    reward: np.ndarray
 
 
 class FiniteMdp:
@@ -48,17 +59,30 @@ class FiniteMdp:
         seen = np.eye(states, dtype=bool) if observations is None else np.array(observations)
         seen = _shaped("observations", seen, (states, *seen.shape[1:]))
         self.observations = seen if seen.dtype == bool else seen.astype(np.float32)
-        going_on = self.observations[~self.terminal]
-        self.hidden = len(np.unique(going_on, axis=0)) < len(going_on)
-        observation = jax.ShapeDtypeStruct(seen.shape[1:], self.observations.dtype)
-        self.spec = Spec(observation, actions, 1, max_steps)
+        self.max_steps = max_steps
 
-        self.num_outcomes = int((self.transitions > 0).sum(-1).max())
+    # What follows from those is in properties, which a run's fingerprint leaves out.
+
+    @functools.cached_property
+    def spec(self) -> Spec:
+        observation = jax.ShapeDtypeStruct(self.observations.shape[1:], self.observations.dtype)
+        return Spec(observation, self.legal.shape[1], 1, self.max_steps)
+
+    @functools.cached_property
+    def hidden(self) -> bool:
+        going_on = self.observations[~self.terminal]
+        return len(np.unique(going_on, axis=0)) < len(going_on)
+
+    @functools.cached_property
+    def num_outcomes(self) -> int:
+        return int((self.transitions > 0).sum(-1).max())
+
+    @functools.cached_property
+    def _outcomes(self) -> _Outcomes:
         order = np.argsort(-self.transitions, axis=-1, kind="stable")[..., : self.num_outcomes]
-        self._successors = order.astype(np.int32)
-        self._odds, self._payoffs = (
-            np.take_along_axis(x, order, -1).astype(np.float32)
-            for x in (self.transitions, self.rewards)
+        odds, rewards = (np.take_along_axis(x, order, -1) for x in (self.transitions, self.rewards))
+        return _Outcomes(
+            order.astype(np.int32), odds.astype(np.float32), rewards.astype(np.float32)
         )
 
     def reset(self, key: Array) -> TimeStep:
@@ -70,11 +94,11 @@ class FiniteMdp:
         return self.resolve(game, key, action, outcome)
 
     def odds(self, game: Array, action: Array) -> Array:
-        return jnp.asarray(self._odds)[game, action]
+        return jnp.asarray(self._outcomes.odds)[game, action]
 
     def resolve(self, game: Array, key: Array, action: Array, outcome: Array) -> TimeStep:
-        step = self.at(jnp.asarray(self._successors)[game, action, outcome])
-        return step._replace(reward=jnp.asarray(self._payoffs)[game, action, outcome])
+        step = self.at(jnp.asarray(self._outcomes.state)[game, action, outcome])
+        return step._replace(reward=jnp.asarray(self._outcomes.reward)[game, action, outcome])
 
     def at(self, state: Array) -> TimeStep:
         """One state, or an array of them as a batch for `agent.decide`."""
