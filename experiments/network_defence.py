@@ -17,7 +17,8 @@ import numpy as np
 import tyro
 
 import muzero_jax
-from muzero_jax.agents.config import Efficiency, Gumbel, QLearning, Reanalyse, Stochastic, Zero
+from muzero_jax import search
+from muzero_jax.agents.config import Efficiency, QLearning, Reanalyse, Stochastic, Zero
 from muzero_jax.networks.config import Architecture
 
 HOSTS = ["web", "mail", "files", "admin", "database"]
@@ -62,16 +63,24 @@ def network(partial=False):
     return muzero_jax.FiniteMdp(joint, rewards, observations=seen, max_steps=EPISODE)
 
 
+def softened(key, logits, legal):
+    """Each policy target builds on the prior, so unsoftened it soon rules out better moves."""
+    return search.gumbel_noise()(key, logits / 1.5, legal)
+
+
+Q = search.q_completed_by_mix_value(value_scale=0.05, rescale_values=False)
+SEARCH = search.gumbel_search(Q).replace(noise=softened)
+
+
 def configurations(history, iterations):
     """All get the same network width, data rate, updates and optimiser."""
     shared = {"network": Architecture(width=32, blocks=1, head_width=32), "history": history}
     muzero = shared | {
         "gamma": GAMMA,
-        "search": Gumbel(value_scale=0.05, rescale_values=False),
         "simulations": 12,
         "play_simulations": 24,
         "unroll": 2,
-        "td_steps": 3,
+        "td_steps": 1,
         "support": 5,
         "squash_values": True,
     }
@@ -144,7 +153,8 @@ def main(
     mdp, configs = network(partial), configurations(4 if partial else 1, iterations)
     for name, seed in itertools.product(agents, range(seeds)):
         config = muzero_jax.override(configs[name], {"seed": seed})
-        run = muzero_jax.train(config, out / f"{name}-{seed}", env=mdp, quiet=True)
+        own = {"env": mdp, "search": None if name == "dqn" else SEARCH}
+        run = muzero_jax.train(config, out / f"{name}-{seed}", quiet=True, **own)
         if partial:
             print(f"{name}, seed {seed}: closes {sampled_share(run.agent):.0%}", flush=True)
             continue

@@ -298,7 +298,8 @@ def test_recorded_chess_goes_on_past_our_draws():
     rows = jax.tree.map(lambda x: x[0], rows)
     assert rows.obs[10, ..., :12].sum() == 32
     assert np.flatnonzero(rows.last).tolist() == [10, 19, 544]
-    assert np.flatnonzero(rows.discount == 0).tolist() == np.flatnonzero(rows.reward).tolist()
+    assert np.flatnonzero((rows.discount == 0) & ~rows.last).tolist() == [543]
+    assert np.flatnonzero(rows.reward).tolist() == [543]
     assert (rows.reward[543], rows.reward.sum()) == (1, 1)
     assert set(rows.legal[20:541].sum(-1)) == {20, 22}
     assert rows.obs.max() == 1

@@ -10,7 +10,9 @@ from toys import bandit, root_of, run, summary
 ROOT = Path(__file__).parent.parent
 
 
-@pytest.mark.parametrize("page", ["search.md", "variants.md", "benchmarks.md", "your-own.md"])
+@pytest.mark.parametrize(
+    "page", ["search.md", "variants.md", "benchmarks.md", "your-own.md", "lineage.md"]
+)
 def test_the_examples_run_and_their_assertions_hold(page):
     code = "\n".join(re.findall(r"```python\n(.*?)```", (ROOT / "docs" / page).read_text(), re.S))
     assert "assert " in code

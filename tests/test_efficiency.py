@@ -167,7 +167,7 @@ class Sloped:
     def init(self, key):
         return jnp.float32(0)
 
-    def targets(self, target_params, key, batch, updates):
+    def targets(self, params, target_params, key, batch, updates):
         return batch.rows
 
     def loss(self, params, rows):

@@ -225,7 +225,7 @@ SHARED, TICKS = Counter(), itertools.count()
 OLD_STEP = counter(step=lambda self, action: (self.observe(), 0, False, {}))
 FAULTS = [
     ("Did you mean: `CartPole`", "CartPol-v1"),
-    ("must be `Discrete`", "Pendulum-v1"),
+    ("Actions cannot be Text", counter(action_space=spaces.Text(3))),
     ("int has no `spec` or `reset` or `step`", 3),
     ("same environment twice", lambda: SHARED),
     ("cannot be Text", counter(observation_space=spaces.Text(3))),

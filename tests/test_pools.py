@@ -75,7 +75,6 @@ def test_other_tasks_bring_their_masks_dictionaries_and_images():
 @pytest.mark.parametrize(
     ("config", "message"),
     [
-        (Envpool("Pendulum-v1"), "must be `Discrete`"),
         (Envpool("Chess-v1"), "several players"),
         (Envpool("Cartpole-v1"), "Did you mean 'CartPole-v1'"),
         (Atari("Pongg"), "Did you mean 'Pong'"),

@@ -374,7 +374,7 @@ def test_the_command_makes_rows_and_names_a_missing_file(tmp_path, capsys):
 def test_a_missing_extra_is_named(read, monkeypatch):
     extra.library.cache_clear()
     monkeypatch.setitem(sys.modules, "chess", None)
-    with pytest.raises(UsageError, match=r"muzero-jax\[notation\]"):
+    with pytest.raises(UsageError, match=r"\.\[notation\]"):
         read("a.pgn", "1. e4 *")
     assert notation_for("chess").name("", 73 + 17) == "a2a4"
 

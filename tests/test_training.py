@@ -113,7 +113,7 @@ def test_alphazero_learns_tictactoe_with_a_users_search(tmp_path):
     run = muzero_jax.train(config, tmp_path, search=mine)
     # The network alone, where random play scores 0.
     assert run.agent.returns(400, simulations=0).mean() > 0.6
-    assert [found.move for found in run.agent.analyze(["1425", "142"], 32)] == ["3", "3"]
+    assert [found.move for found in run.agent.analyze(["1425", "152"], 32)] == ["3", "3"]
     with pytest.raises(muzero_jax.UsageError, match=r"custom\.search"):
         muzero_jax.train(config, tmp_path)
 

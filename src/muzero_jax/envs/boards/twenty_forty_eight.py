@@ -1,4 +1,4 @@
-"""2048 in pgx's encoding, several times faster, and with its new tiles listed for a search."""
+"""2048 in pgx's encoding, with its new tiles listed for a search."""
 
 import dataclasses
 
