@@ -7,6 +7,8 @@ from muzero_jax.networks.config import Architecture
 from muzero_jax.replay.config import Memory
 from muzero_jax.training.config import Config, Learning, override
 
+_CONSISTENCY = Efficiency(consistency_weight=2.0, projection_width=64)
+
 MUZERO_2048 = Config(
     env=Board("2048"),
     agent=Zero(
@@ -21,7 +23,7 @@ MUZERO_2048 = Config(
         td_lambda=0.5,
         support=60,
         squash_values=True,
-        efficiency=Efficiency(consistency_weight=2.0, projection_width=64),
+        efficiency=_CONSISTENCY,
     ),
     self_play=SelfPlay(envs=256, steps=16),
     # Targets lean on the values that self-play stored, which a short ring keeps fresh.
@@ -55,5 +57,15 @@ ALPHAZERO_BACKGAMMON = Config(
 
 STOCHASTIC_BACKGAMMON = override(
     ALPHAZERO_BACKGAMMON,
-    {"agent.model": "learned", "agent.stochastic": Stochastic(outcomes=32), "agent.unroll": 2},
+    {
+        "agent.model": "learned",
+        "agent.stochastic": Stochastic(outcomes=32),
+        "agent.efficiency": _CONSISTENCY,
+        "agent.search.value_scale": 1.0,
+        "agent.play_simulations": 8,
+        "agent.unroll": 1,
+        "agent.td_lambda": 0.95,
+        "replay.steps": 256,
+        "schedule": 600,
+    },
 )
