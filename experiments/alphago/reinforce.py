@@ -28,7 +28,7 @@ def run(parts: Parts, stage: Stage) -> None:
     def start() -> State:
         slots = config.iterations // config.snapshot_every + 1
         pool = jax.tree.map(lambda x: x[None].repeat(slots, axis=0), supervised)
-        return learner.init(key)._replace(params=supervised, average=supervised), pool
+        return learner.starting_from(supervised), pool
 
     @jax.jit
     def line_up(state: State) -> tuple[Lineup, Array]:

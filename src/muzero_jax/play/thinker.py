@@ -10,12 +10,13 @@ import jax
 import mctx
 import numpy as np
 
+from muzero_jax.acting.config import MAX_SIMULATIONS
 from muzero_jax.core.errors import UsageError, check_finite
 from muzero_jax.core.types import PyTree
 from muzero_jax.play.position import Position, compile_positions
 from muzero_jax.play.thought import Edge, Nodes, Thought
 from muzero_jax.play.tree_keeper import TreeKeeper
-from muzero_jax.training.trained import MAX_SIMULATIONS, TrainedAgent
+from muzero_jax.training.trained import TrainedAgent
 
 _CALLS_PER_CHUNK = 8  # of the model, between looks at the clock
 # Leaves that are chosen together cannot learn from each other, so they stay a small part of a tree.
