@@ -1,10 +1,10 @@
 """Judges a trained run by exact play.
 
-    python benchmarks/strength.py RUN                    # tic-tac-toe: every sequence of replies
-    python benchmarks/strength.py RUN --solved FILE.csv  # Connect Four: solved positions
+    python benchmarks/strength.py RUN
 
-The CSV has a header, then the moves so far and each column's outcome for the player to move
-(1, 0, -1, or empty if the column is full).
+Tic-tac-toe meets every sequence of replies, and Connect Four is asked about solved positions. A
+file for --solved has a header, then the moves so far and each column's outcome for the player to
+move (1, 0, -1, or empty if the column is full).
 """
 
 import csv
@@ -14,16 +14,24 @@ import tyro
 
 import muzero_jax
 
+SOLVED = Path(__file__).with_name("connect_four_solved.csv")
 LINES = ["123", "456", "789", "147", "258", "369", "159", "357"]
 
 
-def best_outcome_share(agent, solved, simulations):
-    with solved.open(encoding="utf-8-sig", newline="") as file:
+def read_solved(path):
+    """For each position, the outcome of each legal move."""
+    with path.open(encoding="utf-8-sig", newline="") as file:
         rows = [row for row in csv.reader(file) if any(row)][1:]
-    analyses = agent.analyze([row[0] for row in rows], simulations)
-    best = [max(int(outcome) for outcome in row[1:] if outcome) for row in rows]
-    chosen = [int(row[int(found.move)]) for row, found in zip(rows, analyses, strict=True)]
-    return sum(a == b for a, b in zip(chosen, best, strict=True)) / len(rows)
+    return {row[0]: {str(c): int(x) for c, x in enumerate(row[1:], 1) if x} for row in rows}
+
+
+def best_outcome_share(solved, moves):
+    pairs = zip(solved.values(), moves, strict=True)
+    return sum(outcomes[move] == max(outcomes.values()) for outcomes, move in pairs) / len(solved)
+
+
+def chosen_moves(agent, positions, simulations):
+    return [found.move for found in agent.analyze(list(positions), simulations)]
 
 
 def was_won(moves):
@@ -49,13 +57,15 @@ def lost_games(agent, simulations):
     return lost, total
 
 
-def main(run: Path, /, solved: Path | None = None, simulations: tuple[int, ...] = (0, 64)):
+def main(run: Path, /, solved: Path = SOLVED, simulations: tuple[int, ...] = (0, 64)):
     agent = muzero_jax.load(run)
-    if agent.task.name != ("connect_four" if solved else "tic_tac_toe"):
-        raise SystemExit("Give a tic-tac-toe run, or a Connect Four run and --solved.")
+    if agent.task.name not in ("connect_four", "tic_tac_toe"):
+        raise SystemExit("Give a tic-tac-toe run or a Connect Four run.")
     for count in simulations:
-        if solved:
-            print(f"{count} simulations: {best_outcome_share(agent, solved, count):.1%} best moves")
+        if agent.task.name == "connect_four":
+            positions = read_solved(solved)
+            share = best_outcome_share(positions, chosen_moves(agent, positions, count))
+            print(f"{count} simulations: {share:.1%} best moves")
         else:
             lost, total = lost_games(agent, count)
             print(f"{count} simulations: loses {len(lost)} of {total} games", *lost[:5])
