@@ -13,7 +13,7 @@ from etils import epath
 
 import muzero_jax
 from muzero_jax.presets import PRESETS
-from muzero_jax.training import lease, run_folder
+from muzero_jax.training import checkpoints, lease, run_folder
 from muzero_jax.training.best import Best
 from muzero_jax.training.checkpoints import Shelf
 from muzero_jax.training.devices import WHOLE, Devices
@@ -63,6 +63,14 @@ def test_a_damaged_checkpoint_gives_way_to_the_one_before(tmp_path, caplog, dama
     shelve(shelf, 3)
     assert sorted(os.listdir(tmp_path)) == ["2", "3", "3.damaged"]
     assert_restores(shelf, 3)
+
+
+@pytest.mark.parametrize("worth_compiling", [0, 2**30])
+def test_the_host_and_the_devices_make_the_same_checksum(monkeypatch, worth_compiling):
+    monkeypatch.setattr(checkpoints, "_WORTH_COMPILING", worth_compiling)
+    arrays = [np.uint8([200, 100]), np.array([True, True]), np.float32(1), np.int32([-1, -1])]
+    tree = jax.device_put(arrays), jax.random.key(7)
+    assert checkpoints._checksum(tree) == 300 % 256 + 2 + 0x3F800000 - 2 + 7
 
 
 def test_a_full_disk_keeps_the_checkpoints_and_says_so(tmp_path):

@@ -1,16 +1,17 @@
 import os
 import shutil
-from functools import partial
+from functools import partial, wraps
 
 import gymnasium
 import jax
 import numpy as np
 import pytest
-from runs import tiny
+from runs import bare, tiny, untrained
 
 import muzero_jax
 from muzero_jax import search
 from muzero_jax.agents.config import Puct
+from muzero_jax.core.types import Exploration
 from muzero_jax.envs.config import Board
 from muzero_jax.replay.packing import Packing
 from muzero_jax.training import memory
@@ -30,10 +31,10 @@ def saved(config, path):
 
 def test_a_killed_run_resumes_bit_for_bit_and_traces_once(tmp_path, monkeypatch, caplog):
     traces, iterate = [], Trainer.iterate
-    monkeypatch.setattr(
-        Trainer, "iterate", lambda self, state: traces.append(1) or iterate(self, state)
-    )
-    config, straight, killed = tiny(), tmp_path / "straight", tmp_path / "killed"
+    counted = wraps(iterate)(lambda self, state: traces.append(1) or iterate(self, state))
+    monkeypatch.setattr(Trainer, "iterate", counted)
+    # The command's tests train the same program, so one of them compiles it.
+    config, straight, killed = tiny("muzero-connect4"), tmp_path / "straight", tmp_path / "killed"
     whole = muzero_jax.train(config, straight, iterations=6, profile=True)
     assert list(straight.glob("profile/**/*.xplane.pb"))
     assert sorted(os.listdir(straight / "checkpoints")) == ["4", "6"]
@@ -45,7 +46,7 @@ def test_a_killed_run_resumes_bit_for_bit_and_traces_once(tmp_path, monkeypatch,
         metrics.write('{"iteration": 7, "lo')
     with caplog.at_level("DEBUG", "jax._src.compiler"):
         resumed = muzero_jax.train(config, killed, iterations=6)
-    assert "cache hit for 'jit__lambda'" in caplog.text
+    assert "cache hit for 'jit_iterate'" in caplog.text
 
     assert len(traces) == 2
     jax.tree.map(np.testing.assert_array_equal, saved(config, straight), saved(config, killed))
@@ -53,16 +54,27 @@ def test_a_killed_run_resumes_bit_for_bit_and_traces_once(tmp_path, monkeypatch,
     assert [line["loss"] for line in resumed.metrics] == [line["loss"] for line in whole.metrics]
     jax.tree.map(np.testing.assert_array_equal, muzero_jax.load(killed).params, whole.agent.params)
 
-    # It goes on with its replay on one device, and plays without it.
-    before = saved(config, killed).replay.rows
-    muzero_jax.train(config, killed, iterations=7, devices=1)
-    for name, rows in saved(config, killed).replay.rows.items():
+
+def test_a_run_goes_on_with_its_replay_on_one_device_and_plays_without_it(tmp_path, caplog):
+    muzero_jax.train(bare(), tmp_path, iterations=6)
+    before = saved(bare(), tmp_path).replay.rows
+    muzero_jax.train(bare(), tmp_path, iterations=7, devices=1)
+    for name, rows in saved(bare(), tmp_path).replay.rows.items():
         np.testing.assert_array_equal(
             np.delete(rows, range(8, 12), 0), np.delete(before[name], range(8, 12), 0)
         )
-    shutil.rmtree(killed / "checkpoints/7/replay")
-    assert muzero_jax.load(killed).params.keys() == {"params"}
+    shutil.rmtree(tmp_path / "checkpoints/7/replay")
+    assert muzero_jax.load(tmp_path).params.keys() == {"params"}
     assert "Cannot read" not in caplog.text
+
+
+def test_a_loggers_error_ends_the_run_with_a_save(tmp_path):
+    def logger(line):
+        raise ConnectionError("The dashboard is down.")
+
+    with pytest.raises(ConnectionError, match=r"dashboard(?s:.*)holds iteration 2"):
+        muzero_jax.train(bare(save_every=100), tmp_path, iterations=20, loggers=[logger])
+    assert sorted(os.listdir(tmp_path / "checkpoints")) == ["0", "2"]
 
 
 def test_a_pool_trains_from_host_memory_and_resumes_with_no_false_transition(tmp_path):
@@ -86,7 +98,7 @@ def test_a_pool_trains_from_host_memory_and_resumes_with_no_false_transition(tmp
 
 def test_a_non_finite_loss_stops_the_run_and_keeps_a_good_checkpoint(tmp_path):
     with pytest.raises(muzero_jax.NonFiniteError, match="is kept"):
-        muzero_jax.train(tiny(learning__learning_rate=1e30), tmp_path, iterations=20)
+        muzero_jax.train(bare(learning__learning_rate=1e30), tmp_path, iterations=20)
     assert all(np.isfinite(x).all() for x in jax.tree.leaves(muzero_jax.load(tmp_path).params))
     assert "NaN" not in (tmp_path / "metrics.jsonl").read_text()
 
@@ -124,9 +136,7 @@ def test_alphazero_learns_tictactoe_with_a_users_search(tmp_path):
         tiny("muzero-minatar-breakout", agent__network__stem=((2, 3, 1),)),
         tiny("muzero-go9", env__size=5),
         tiny("efficientzero-pong", env__size=16, self_play__groups=2),
-        tiny("muzero-go9-paper", env=Board("othello"), agent__network__head_width=8),
-        tiny("alphazero-connect4", agent__engine="mctx", agent__search=Puct()),
-        tiny("alphazero-connect4", agent__search__waves=True, agent__network__layers="conv"),
+        tiny("muzero-go9-paper", env=Board("connect_four"), agent__network__head_width=8),
     ],
 )
 def test_each_family_of_presets_and_options_runs_in_miniature(config):
@@ -138,6 +148,26 @@ def test_each_family_of_presets_and_options_runs_in_miniature(config):
     rows = jax.device_get(jax.jit(Packing(trainer.task.spec).unpack)(state.replay.rows))
     np.testing.assert_allclose(rows["policy"][:4].sum(-1), 1, atol=1e-5)
     assert np.take_along_axis(rows["legal"], rows["action"][..., None], -1)[:4].all()
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [{"agent__engine": "mctx", "agent__search": Puct()}, {"agent__search__waves": True}],
+    ids=["mctx", "waves"],
+)
+def test_alphazero_explores_with_each_other_search(changes):
+    agent, key = untrained("alphazero-connect4", **changes), jax.random.key(0)
+    legal = np.tile(np.arange(7) % 3 == 0, (8, 1))
+
+    @jax.jit
+    def decide(params):
+        step = agent.task.env(8).reset(key)[1]._replace(legal=legal)
+        return agent.player().act(params, key, step, Exploration(np.ones(8, np.float32)))
+
+    action, policy, value = jax.device_get(decide(agent.params))
+    assert set(action) <= {0, 3, 6}
+    np.testing.assert_allclose((policy * legal).sum(-1), 1, atol=1e-5)
+    assert np.abs(value).max() <= 1
 
 
 @pytest.mark.parametrize(
@@ -230,10 +260,10 @@ def test_a_run_that_cannot_fit_or_is_being_trained_is_refused(tmp_path):
         muzero_jax.train(tiny(replay__steps=2**30, self_play__envs=4096), tmp_path / "huge")
     assert not (tmp_path / "huge").exists()
     with (
-        RunFolder.at(tmp_path).writing(tiny(), {}),
+        RunFolder.at(tmp_path).writing(bare(), {}),
         pytest.raises(muzero_jax.UsageError, match="Another process"),
     ):
-        muzero_jax.train(tiny(), tmp_path)
+        muzero_jax.train(bare(), tmp_path)
 
 
 class Recall(gymnasium.Env):
@@ -286,4 +316,4 @@ def test_muzero_learns_a_gymnasium_task_that_needs_its_history(tmp_path):
         second = env.step(7)[0]
         assert agent.act(second, env.action_masks(), 0, past=[(first, 7)]) == 5 + env.lamp
     with pytest.raises(muzero_jax.UsageError, match="Give `past`"):
-        agent.act(second)
+        agent.act(second, env.action_masks())

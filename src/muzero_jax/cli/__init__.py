@@ -1,5 +1,7 @@
 """The `muzero-jax` command. Each subcommand imports what it needs only once it runs."""
 
+import atexit
+import gc
 import importlib
 import sys
 import time
@@ -7,6 +9,7 @@ import time
 from muzero_jax.core.errors import Interrupted, NonFiniteError, UsageError, unknown
 
 STARTED = time.monotonic()
+_OBJECTS_BETWEEN_COLLECTIONS = 50_000
 
 _COMMANDS = {
     "presets": "List the named configurations.",
@@ -31,6 +34,10 @@ def main(arguments: list[str] | None = None) -> int:
         print("usage: muzero-jax COMMAND [--help] ...\n\nMuZero and AlphaZero in JAX.\n")
         print("\n".join(f"  {name:9}{summary}" for name, summary in _COMMANDS.items()))
         return 0
+    # Imports and traces make millions of objects that stay. Python would search them for garbage
+    # again and again, and once more on the way out.
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    atexit.register(gc.freeze)
     try:
         if command not in _COMMANDS:
             raise unknown("command", command, _COMMANDS)

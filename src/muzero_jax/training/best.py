@@ -3,9 +3,7 @@
 import logging
 import math
 
-import jax
 import numpy as np
-from jax.sharding import NamedSharding
 
 from muzero_jax.core.types import PyTree
 from muzero_jax.training.checkpoints import Damaged, Shelf
@@ -16,10 +14,10 @@ class Best:
     """Its score is saved with it, because a run that resumes may not reach that score again."""
 
     def __init__(self, shelf: Shelf) -> None:
-        self._shelf, self._everywhere = shelf, NamedSharding(shelf.devices.mesh, WHOLE)
+        self._shelf = shelf
         self._record, self._number = -math.inf, max(shelf.numbers(), default=0)
         if self._number:
-            score = jax.ShapeDtypeStruct((), np.float32, sharding=self._everywhere)
+            score = shelf.devices.place(WHOLE, np.float32(0))
             try:
                 self._record = shelf.restore({"score": score})[1]["score"].item()
             except Damaged as error:
@@ -29,5 +27,5 @@ class Best:
         """Every process gives the same score."""
         if score >= self._record:
             self._record, self._number = float(score), self._number + 1
-            saved = jax.make_array_from_callback((), self._everywhere, lambda _: score)
+            saved = self._shelf.devices.everywhere(score)
             self._shelf.save(self._number, {"agent": params, "score": saved})

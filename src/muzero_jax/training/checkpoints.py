@@ -6,18 +6,17 @@ import logging
 import re
 from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from etils import epath
-from jax import Array, lax
-from jax.sharding import NamedSharding, PartitionSpec
+from jax.sharding import NamedSharding
 
 from muzero_jax.core.errors import UsageError
 from muzero_jax.core.types import PyTree
-from muzero_jax.training.compile_cache import UNOPTIMISED
-from muzero_jax.training.devices import Devices
+from muzero_jax.training.devices import WHOLE, Devices
 from muzero_jax.training.memory import size_of
 from muzero_jax.training.run_folder import is_remote
 
@@ -27,6 +26,7 @@ _COMMITTED = "commit_success.txt"  # orbax writes it last, as an object store ca
 # Failures that say nothing against the checkpoint.
 _PASSING_ERRORS = (MemoryError, PermissionError, ConnectionError, TimeoutError)
 _PASSING_CODES = re.compile("UNAVAILABLE|RESOURCE_EXHAUSTED|DEADLINE_EXCEEDED|PERMISSION_DENIED")
+_WORTH_COMPILING = 2**28  # bytes that the host sums sooner than a device's sum is compiled
 _log = logging.getLogger("muzero_jax")
 
 
@@ -52,7 +52,10 @@ class Shelf:
         from orbax.checkpoint import v1 as ocp  # slow to import
 
         self.wait()
-        sealed = {name: {"tree": x, "checksum": _checksum(x)} for name, x in parts.items()}
+        sealed = {
+            name: {"tree": x, "checksum": self.devices.everywhere(np.uint32(_checksum(x)))}
+            for name, x in parts.items()
+        }
         with self._explaining(number):
             response = ocp.save_checkpointables_async(self.path / str(number), sealed)
 
@@ -84,7 +87,7 @@ class Shelf:
                 loaded, problem = _read(path, shapes)
             if np.asarray(self.devices.highest(bool(problem)))[0]:
                 problem = problem or "another process cannot"
-            elif any(x["checksum"].item() != _checksum(x["tree"]).item() for x in loaded.values()):
+            elif any(x["checksum"].item() != _checksum(x["tree"]) for x in loaded.values()):
                 problem = "it is not as it was saved"
             else:
                 for earlier in problems:
@@ -142,7 +145,7 @@ def _read(path: epath.Path, shapes: Parts) -> tuple[Parts, str]:
     from orbax.checkpoint import v1 as ocp
 
     def sealed(part: PyTree) -> PyTree:
-        everywhere = NamedSharding(jax.tree.leaves(part)[0].sharding.mesh, PartitionSpec())
+        everywhere = NamedSharding(jax.tree.leaves(part)[0].sharding.mesh, WHOLE)
         return {"tree": part, "checksum": jax.ShapeDtypeStruct((), jnp.uint32, sharding=everywhere)}
 
     # Without orbax's barriers, at which the others would wait for a process that has failed.
@@ -162,20 +165,20 @@ def _read(path: epath.Path, shapes: Parts) -> tuple[Parts, str]:
         return {}, problem
 
 
-def _sum_of_bits(tree: PyTree) -> Array:
-    def bits(x: Array) -> Array:
-        if jnp.issubdtype(x.dtype, jax.dtypes.prng_key):
-            x = jax.random.key_data(x)
-        word = np.dtype(f"uint{8 * x.dtype.itemsize}")
-        words = x.astype(word) if x.dtype == bool else lax.bitcast_convert_type(x, word)
-        return jnp.sum(words, dtype=word).astype(jnp.uint32)
-
-    return jnp.sum(jnp.stack([bits(x) for x in jax.tree.leaves(tree)]), dtype=jnp.uint32)
+def _sums_of_bits(arrays: list[Any]) -> list[Any]:
+    """Of NumPy's arrays or of JAX's."""
+    words = (x.view(f"uint{8 * x.dtype.itemsize}") for x in arrays)
+    return [x.sum(dtype=x.dtype) for x in words]
 
 
-_small_sum, _large_sum = jax.jit(_sum_of_bits, compiler_options=UNOPTIMISED), jax.jit(_sum_of_bits)
-
-
-def _checksum(tree: PyTree) -> Array:
+def _checksum(tree: PyTree) -> int:
     """orbax notices a missing or short file, but not a changed bit. A sum ignores the sharding."""
-    return (_small_sum if size_of(tree) < 2**24 else _large_sum)(tree)
+    arrays = [
+        jax.random.key_data(x) if jnp.issubdtype(x.dtype, jax.dtypes.prng_key) else x
+        for x in jax.tree.leaves(tree)
+    ]
+    if size_of(arrays) < _WORTH_COMPILING and jax.process_count() == 1:
+        sums = _sums_of_bits(jax.device_get(arrays))
+    else:
+        sums = jax.jit(_sums_of_bits)(arrays)
+    return sum(map(int, sums)) % 2**32

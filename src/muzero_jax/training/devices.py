@@ -65,6 +65,10 @@ class Devices:
             lambda s, part: jax.tree.map(functools.partial(placed, s), part), specs, shapes
         )
 
+    def everywhere(self, number: np.generic) -> Array:
+        """A number that every process has, on every device."""
+        return jax.make_array_from_callback((), NamedSharding(self.mesh, WHOLE), lambda _: number)
+
     def highest(self, *numbers: float) -> Array:
         """The highest of each over the processes. All must ask; none waits until it reads."""
         rows = np.tile(np.array(numbers, np.float32), (self.shards.local, 1))

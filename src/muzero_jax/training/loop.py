@@ -45,6 +45,7 @@ class Loop:
         self._earlier_seconds = max((line["seconds"] for line in self.metrics.lines), default=0.0)
         self._seconds_to_evaluate = self.stopping.elapsed  # a guess, until one has been timed
         self._episodes: list[Episodes] = []
+        self.failure: Exception | None = None  # a logger's
 
     def run(self, state: TrainState, iteration: int) -> tuple[TrainState, int]:
         config, stopping, first = self.agent.config, self.stopping, iteration
@@ -141,4 +142,7 @@ class Loop:
                 line["train_return"] = float(total.score / total.finished)
         self.metrics.log(line)
         for logger in self.loggers:
-            logger(dict(line))
+            try:
+                logger(dict(line))
+            except Exception as error:  # it ends the run as a signal does, on every host
+                self.failure, self.stopping.interrupted = self.failure or error, True

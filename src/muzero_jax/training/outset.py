@@ -2,6 +2,8 @@
 
 import dataclasses
 import math
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Any
 
 import jax
 import numpy as np
@@ -34,6 +36,7 @@ class Outset:
     trainer: Trainer
     params: PyTree | None
     dataset: Dataset | None
+    _init: Future[Any] = dataclasses.field(init=False)
 
     @classmethod
     def of(
@@ -50,6 +53,17 @@ class Outset:
         memory.check_fits(trainer.replay, trainer.shapes)
         inherits = config.start_from is not None and not resuming
         return cls(config, trainer, _inherit(config, trainer) if inherits else None, dataset)
+
+    def compile_step(self, resuming: bool) -> Any:
+        """The iteration. Tracing it takes one core, so another compiles a new run's first state."""
+        trainer = self.trainer
+        with ThreadPoolExecutor(1) as beside:
+            if not resuming:
+                init = jax.jit(trainer.init).lower(np.int32(0), self.params)
+                self._init = beside.submit(init.compile, compile_cache.UNOPTIMISED)
+            step: Any = jax.jit(trainer.iterate, donate_argnums=0).lower(trainer.shapes).compile()
+        memory.check_fits(trainer.replay, trainer.shapes, step.memory_analysis().temp_size_in_bytes)
+        return step
 
     def state(self, checkpoints: Shelf, best: Shelf, agents: Shelf) -> tuple[int, TrainState]:
         devices, resuming = self.trainer.devices, bool(checkpoints.numbers())
@@ -70,8 +84,7 @@ class Outset:
         return iteration, state
 
     def _new_state(self) -> TrainState:
-        init = jax.jit(self.trainer.init, compiler_options=compile_cache.UNOPTIMISED)
-        state = init(np.int32(self.config.seed), self.params)
+        state = self._init.result()(np.int32(self.config.seed), self.params)
         store = jax.jit(self.trainer.store, donate_argnums=0)
         by_row = NamedSharding(self.trainer.devices.mesh, BY_ROW)
 

@@ -6,7 +6,6 @@ import os
 from collections.abc import Sequence
 from typing import Any
 
-import jax
 from etils import epath
 
 from muzero_jax.core.errors import Interrupted, UsageError
@@ -14,13 +13,12 @@ from muzero_jax.envs.check import check_env
 from muzero_jax.envs.config import Own
 from muzero_jax.networks.assembly import MakeNetwork
 from muzero_jax.search import Search
-from muzero_jax.training import compile_cache, memory
+from muzero_jax.training import compile_cache
 from muzero_jax.training.best import Best
 from muzero_jax.training.checkpoints import Shelf
 from muzero_jax.training.config import Config, checked
 from muzero_jax.training.custom import Custom
 from muzero_jax.training.devices import Devices, on_one_device
-from muzero_jax.training.iteration import Trainer
 from muzero_jax.training.loggers import Logger
 from muzero_jax.training.loop import Loop
 from muzero_jax.training.metrics import Metrics
@@ -60,7 +58,8 @@ def train(
 
     It stops at `iterations` in all or after `minutes` (counted from `started`, by `time.monotonic`,
     or from now); given neither, at the end of `config.schedule`. A script's own `search`, `env`
-    and `network` replace those of the configuration. Each logger gets each line of metrics.
+    and `network` replace those of the configuration. Each logger gets each line of metrics. If
+    one raises an error, the run is saved before that is passed on.
     """
     if env is not None and not isinstance(config.env, Own):
         config = dataclasses.replace(config, env=Own())
@@ -83,7 +82,7 @@ def train(
             progress(f"Training in {out}", stopping, quiet or not mesh.leads)
         )
         # A new run is compiled first, so that one that cannot fit leaves nothing behind.
-        step = None if checkpoints.numbers() else _compile(trainer)
+        step = None if checkpoints.numbers() else outset.compile_step(resuming=False)
         with mesh.together():
             if mesh.leads:
                 stack.enter_context(folder.writing(config, fingerprints))
@@ -100,7 +99,7 @@ def train(
         if iteration < stopping.iterations:
             loop = Loop(
                 trainer,
-                step or _compile(trainer),
+                step or outset.compile_step(resuming=True),
                 agent,
                 stopping,
                 metrics,
@@ -113,13 +112,10 @@ def train(
             with stopping.catching_signals():
                 state, iteration = loop.run(state, iteration)
                 checkpoints.wait()
+            if loop.failure is not None:
+                loop.failure.add_note(f"A logger raised this. {out} holds iteration {iteration}.")
+                raise loop.failure
     if stopping.stopped and iteration < stopping.iterations:
         raise Interrupted(f"Stopped. {out} holds iteration {iteration}, and can be resumed.")
     agent.params = on_one_device(state.learner.average)
     return Run(folder.path, iteration, metrics.lines, agent)
-
-
-def _compile(trainer: Trainer) -> Any:
-    step: Any = jax.jit(trainer.iterate, donate_argnums=0).lower(trainer.shapes).compile()
-    memory.check_fits(trainer.replay, trainer.shapes, step.memory_analysis().temp_size_in_bytes)
-    return step

@@ -6,6 +6,7 @@ from jax.sharding import NamedSharding
 
 from muzero_jax.replay.stores import OnHost
 from muzero_jax.training.checkpoints import Parts, Shelf
+from muzero_jax.training.compile_cache import UNOPTIMISED
 from muzero_jax.training.devices import BY_COLUMN, Devices
 from muzero_jax.training.iteration import Trainer, TrainState
 
@@ -42,7 +43,8 @@ def restore(shelf: Shelf, trainer: Trainer) -> tuple[int, TrainState]:
         rest["champion"],
     )
     if "actor" not in rest:
-        return iteration, jax.jit(trainer.restart_episodes, donate_argnums=0)(state)
+        restart = jax.jit(trainer.restart_episodes, donate_argnums=0, compiler_options=UNOPTIMISED)
+        return iteration, restart(state)
     actor = jax.tree.unflatten(jax.tree.structure(shapes.actor), rest["actor"])
     return iteration, state._replace(actor=actor)
 

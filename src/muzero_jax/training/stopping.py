@@ -16,7 +16,7 @@ class Stopping:
     iterations: float
     seconds: float
     started: float  # by `time.monotonic`
-    interrupted: bool = False  # this process has had a signal
+    interrupted: bool = False  # this process has had a signal, or a logger's error
     stopped: bool = False  # all have agreed to stop for one
 
     @classmethod
