@@ -1,6 +1,7 @@
 """Environments that step on the host: envpool's tasks and Atari."""
 
 import envpool
+import gymnasium
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -8,12 +9,13 @@ import pytest
 from test_envs import KEY, collect
 
 from muzero_jax.acting.evaluation import play_episodes
+from muzero_jax.acting.observations import observed
 from muzero_jax.agents.rollouts import RandomPlayer
 from muzero_jax.core.errors import UsageError
 from muzero_jax.core.types import Decision
 from muzero_jax.envs.atari_scores import human_normalised
 from muzero_jax.envs.catalogue import make_task
-from muzero_jax.envs.config import Atari, Envpool
+from muzero_jax.envs.config import Atari, Envpool, Gymnasium
 
 
 def test_episodes_end_on_their_own_row():
@@ -118,3 +120,20 @@ def test_atari_evaluation_plays_through_lost_lives_up_to_the_time_limit():
     assert played.shape == (2,)
     assert (played >= 0).all()
     assert human_normalised(30.5, task.baselines) == 1
+
+
+@pytest.mark.parametrize(
+    ("config", "masked"),
+    [
+        (Envpool("Play2048-v1"), True),
+        (Envpool("CartPole-v1"), False),
+        (Gymnasium(next(name for name in gymnasium.registry if name.startswith("Taxi"))), True),
+        (Gymnasium("CartPole-v1"), False),
+    ],
+)
+def test_acting_needs_a_mask_wherever_the_task_gives_one(config, masked):
+    task = make_task(config)
+    assert task.masked == masked
+    if masked:
+        with pytest.raises(UsageError, match="needs `legal`"):
+            observed(task, 1, None, None, None)

@@ -45,6 +45,7 @@ def envpool_task(config: Envpool) -> Task:
         name,
         spec,
         host=host,
+        masked=sample.masked,
         encode=lambda obs: jax.tree.map(_channels_last, encode(obs)),
         codec=sample.codec,
     )
@@ -71,6 +72,7 @@ class _Simulators:
             self._space = self.pool.observation_space
             self.codec = ActionCodec.of(self.pool.action_space, bins)
         self.encode = encoder(self._space)
+        self.masked = False  # until an observation has come with a mask
         self._max_steps, self._moves = max_steps, np.zeros(len(seeds), int)
 
     def render(self) -> np.ndarray:
@@ -99,6 +101,7 @@ class _Simulators:
         size = len(info["elapsed_step"])
         legal = np.ones((size, self.codec.sizes.sum()), bool)
         for key in named.keys() & {"action_mask", "legal_action_mask"}:
+            self.masked = True
             mask = np.asarray(named[key], bool).reshape(legal.shape)
             legal = mask | ~mask.any(axis=1, keepdims=True)
         if isinstance(self._space, spaces.Box) and self._space.shape:

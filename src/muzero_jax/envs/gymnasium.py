@@ -39,8 +39,9 @@ def factory_task(make: Factory, config: Gymnasium | Own) -> Task:
             encoder(env.observation_space),
             ActionCodec.of(env.action_space, config.bins),
         )
+        masked = _gives_masks(env)
     host = functools.partial(_Simulators, make, spec, codec)
-    return Task(name, spec, host=host, encode=encode, codec=codec)
+    return Task(name, spec, host=host, masked=masked, encode=encode, codec=codec)
 
 
 def registered(name: str) -> Factory:
@@ -135,6 +136,13 @@ def action_mask(env: Any, obs: Any, info: dict[str, Any]) -> Any:
     else:
         mask = obs.get("action_mask") if isinstance(obs, dict) else None
     return np.hstack(mask) if isinstance(mask, tuple) else mask
+
+
+def _gives_masks(env: Any) -> bool:
+    try:
+        return action_mask(env, *env.reset(seed=0)) is not None
+    except Exception:  # `check_env` says what is wrong, and meanwhile a mask is the safe side
+        return True
 
 
 class _Simulators:
