@@ -1,15 +1,20 @@
 import dataclasses
+import functools
 
 import jax
 import jax.numpy as jnp
 import numpy as np
+import pytest
 
 from muzero_jax.acting.actor import Actor, temperature
 from muzero_jax.acting.config import SelfPlay
 from muzero_jax.acting.evaluation import play_episodes
 from muzero_jax.agents.rollouts import RandomPlayer
+from muzero_jax.core.actions import Actions, random_legal
+from muzero_jax.core.errors import UsageError
+from muzero_jax.core.support import Support
 from muzero_jax.core.types import Decision, Spec, TimeStep
-from muzero_jax.envs.auto_reset import AutoReset, random_legal
+from muzero_jax.envs.auto_reset import AutoReset
 from muzero_jax.envs.catalogue import make_task
 from muzero_jax.envs.config import Board
 
@@ -20,11 +25,14 @@ def game_of(name):
     return make_task(Board(name)).game
 
 
+@functools.partial(jax.jit, static_argnums=0)
+def _rows_and_episodes(actor, key):
+    return actor.collect(None, actor.init(key), key, 0)[1:]
+
+
 def collect(env, steps, player=RandomPlayer(), key=KEY, groups=1):
     actor = Actor(SelfPlay(steps=steps, groups=groups), env, player)
-    return jax.device_get(
-        jax.jit(lambda key: actor.collect(None, actor.init(key), key, 0)[1:])(key)
-    )
+    return jax.device_get(_rows_and_episodes(actor, key))
 
 
 @dataclasses.dataclass(frozen=True)
@@ -110,3 +118,24 @@ def test_evaluation_goes_on_past_a_lost_life():
 def test_random_moves_are_legal_and_uniform():
     moves = random_legal(KEY, jnp.tile(jnp.array([False, True, False, True]), (2000, 1)))
     np.testing.assert_allclose(np.bincount(moves) / 2000, [0, 0.5, 0, 0.5], atol=0.04)
+    legal = np.tile([False, True, True, False, True], (200, 1))
+    dials = jax.jit(lambda: random_legal(KEY, legal, Actions((2, 3), (2,))))()
+    assert np.unique(dials, axis=0).tolist() == [[1, 0], [1, 2]]
+
+
+def test_a_game_is_refused_in_64_bit_mode():
+    with jax.enable_x64(), pytest.raises(UsageError, match="Turn off jax_enable_x64"):
+        game_of("connect_four")
+
+
+@pytest.mark.parametrize(
+    ("name", "plain", "squashed"),
+    [("kuhn_poker", 2, 1), ("backgammon", 3, 2), ("leduc_holdem", 13, 3), ("2048", 2048, 47)],
+)
+def test_a_support_must_hold_a_games_rewards(name, plain, squashed):
+    reward = make_task(Board(name)).largest_reward
+    with pytest.raises(UsageError, match=f"to {plain} or more, or to {squashed} or more with"):
+        Support(plain - 1, False).check_holds(reward, name)
+    for support in (Support(plain, False), Support(squashed, True)):
+        support.check_holds(reward, name)
+        assert support.clips(np.float32([-reward, 3 * reward])).tolist() == [False, True]

@@ -9,7 +9,7 @@ from jax import Array, lax
 
 from muzero_jax.acting.config import SelfPlay
 from muzero_jax.acting.resignation import Resigning
-from muzero_jax.core.actions import Actions
+from muzero_jax.core.actions import Actions, random_legal
 from muzero_jax.core.history import newest
 from muzero_jax.core.sharding import Shards
 from muzero_jax.core.types import RESIGN, Decision, Env, Exploration, Player, PyTree, Step, TimeStep
@@ -96,11 +96,9 @@ class Actor:
                 return self.player.act(params, key, step, explore)
             key, coin_key, move_key = jax.random.split(key, 3)
             decision = self.player.act(params, key, step, explore)
-            at_random = jax.random.uniform(coin_key, step.last.shape) < epsilon(
-                self.config, iteration
-            )
-            draws = jnp.where(step.legal, jax.random.uniform(move_key, step.legal.shape), -1)
-            random = Actions.of(self.env.spec).best(draws)
+            coins = jax.random.uniform(coin_key, step.last.shape)
+            at_random = coins < epsilon(self.config, iteration)
+            random = random_legal(move_key, step.legal, Actions.of(self.env.spec))
             return decision._replace(action=select(at_random, random, decision.action))
 
         groups = self.config.groups

@@ -9,7 +9,7 @@ import numpy as np
 from jax.typing import ArrayLike
 
 from muzero_jax.core.errors import UsageError
-from muzero_jax.core.history import blank, push
+from muzero_jax.core.history import push, start
 from muzero_jax.core.types import PyTree, TimeStep
 from muzero_jax.envs.task import Task
 
@@ -35,14 +35,13 @@ def observed(
                 "(observation, action) pairs; at its start that is []."
             )
         recent = list(past)[-history:]
-        frames = [*(_frame(task, seen) for seen, _ in recent), obs]
-        obs = blank(obs, history, task.spec.action_shape)
-        taken = (task.codec.encode(action) if task.codec else action for _, action in recent)
-        arrivals = [obs.actions[0, 0], *taken]
-        for frame, action in zip(frames, arrivals, strict=True):
-            obs = push(obs, frame, jnp.array([action], jnp.int32), jnp.zeros(1, bool))
-    zero, no = np.zeros(1, np.float32), np.zeros(1, bool)
-    return TimeStep(*jax.device_put((obs, mask[None], zero, zero, no, no, None)))
+        first, *later = *(_frame(task, seen) for seen, _ in recent), obs
+        obs = start(first, history, task.spec.action_shape)
+        for (_, action), frame in zip(recent, later, strict=True):
+            taken = task.codec.encode(action) if task.codec else action
+            obs = push(obs, frame, jnp.array([taken], jnp.int32), jnp.zeros(1, bool))
+    step: TimeStep = jax.device_put(TimeStep.showing(obs, mask[None]))
+    return step
 
 
 def _frame(task: Task, observation: PyTree) -> PyTree:

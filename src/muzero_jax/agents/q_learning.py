@@ -11,13 +11,12 @@ import optax
 from jax import Array
 
 from muzero_jax.agents.config import QLearning
+from muzero_jax.core.actions import random_legal
 from muzero_jax.core.history import remembering
 from muzero_jax.core.returns import n_step_returns
 from muzero_jax.core.types import Batch, Decision, Exploration, PyTree, Spec, Step, TimeStep
-from muzero_jax.envs.auto_reset import highest_legal
-from muzero_jax.networks.assembly import Assembly, MakeNetwork
+from muzero_jax.networks.assembly import Assembly, MakeNetwork, built_in
 from muzero_jax.networks.q import PlainQ, Table
-from muzero_jax.networks.zero import ZeroNetwork
 
 
 class QTargets(NamedTuple):
@@ -47,7 +46,7 @@ class QAgent:
         if self.custom_network is not None:
             main = self.custom_network(self.seen, 1)
         elif kind == "residual":
-            main = ZeroNetwork(sizes, self.seen, 1, has_dynamics=False)
+            main = built_in(sizes, self.seen, 1, dynamics=False)
         else:
             main = PlainQ(sizes, self.seen) if kind == "plain" else Table(self.seen)
         return Assembly(main, precision=sizes.precision)
@@ -70,7 +69,7 @@ class QAgent:
         """Greedy, at random among equals. The actor adds the random moves."""
         q = jnp.where(step.legal, self.q_values(params, step.obs), -jnp.inf)
         value = jnp.max(q, axis=-1)
-        action = highest_legal(jax.random.uniform(key, q.shape), q == value[:, None])
+        action = random_legal(key, q == value[:, None])
         return Decision(action, jax.nn.one_hot(action, q.shape[-1], dtype=jnp.float32), value)
 
     def targets(

@@ -25,6 +25,8 @@ def inverse_cdf(uniform: Array, weights: Array) -> Array:
 
 @dataclasses.dataclass(frozen=True)
 class Actions:
+    """`by_factor` and `best` also take NumPy's arrays, and then compile nothing."""
+
     sizes: tuple[int, ...]
     shape: tuple[int, ...] = ()  # of one action: none, or one number for each factor
 
@@ -40,7 +42,8 @@ class Actions:
         index = self._starts[:, None] + np.arange(widest)
         exists = np.arange(widest) < np.array(self.sizes)[:, None]
         exists = np.broadcast_to(exists, (*listed.shape[:-1], *exists.shape))
-        return jnp.where(exists, listed[..., np.minimum(index, sum(self.sizes) - 1)], padding)
+        padded = listed[..., np.minimum(index, sum(self.sizes) - 1)]
+        return padded.__array_namespace__().where(exists, padded, padding)
 
     def log_softmax(self, logits: Array) -> Array:
         totals = jax.nn.logsumexp(self.by_factor(logits, -jnp.inf), axis=-1)
@@ -49,7 +52,7 @@ class Actions:
         return logits - totals
 
     def best(self, scores: Array) -> Array:
-        return self.from_factors(jnp.argmax(self.by_factor(scores, -jnp.inf), axis=-1))
+        return self.from_factors(self.by_factor(scores, -jnp.inf).argmax(-1))
 
     def random(self, key: Array, batch: tuple[int, ...]) -> Array:
         shape = (*batch, len(self.sizes))
@@ -71,3 +74,9 @@ class Actions:
     @property
     def _starts(self) -> np.ndarray:
         return np.cumsum([0, *self.sizes[:-1]], dtype=np.int32)
+
+
+def random_legal(key: Array, legal: Array, actions: Actions | None = None) -> Array:
+    """A uniform choice among the legal actions, or among each factor's legal choices."""
+    draws = jnp.where(legal, jax.random.uniform(key, legal.shape), -1)
+    return (actions or Actions(legal.shape[-1:])).best(draws)

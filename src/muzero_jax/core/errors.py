@@ -2,7 +2,8 @@
 
 import difflib
 import math
-from collections.abc import Iterable, Mapping
+import sys
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 
@@ -16,6 +17,19 @@ class NonFiniteError(FloatingPointError):
 
 class Interrupted(KeyboardInterrupt):
     """Ctrl-C or SIGTERM stopped a run, which has been saved."""
+
+
+def exit_status(name: str, command: Callable[[], object]) -> int:
+    """Runs a program's main function, and reports a foreseen failure without a traceback."""
+    try:
+        command()
+    except (UsageError, OSError, NonFiniteError) as error:
+        print(f"{name}: {error}", file=sys.stderr)
+        return 1 if isinstance(error, NonFiniteError) else 2
+    except KeyboardInterrupt as stop:
+        print(str(stop) or "Stopped.", file=sys.stderr)
+        return 130
+    return 0
 
 
 def check_finite(numbers: Any) -> None:

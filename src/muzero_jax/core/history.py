@@ -26,6 +26,12 @@ def blank(frame: PyTree, length: int, action_shape: tuple[int, ...] = ()) -> His
     return History(frames, jnp.full((count, length, *action_shape), -1, jnp.int32))
 
 
+def start(frame: PyTree, length: int, action_shape: tuple[int, ...] = ()) -> History:
+    """The histories of a batch of episodes that begin with these frames."""
+    empty = blank(frame, length, action_shape)
+    return push(empty, frame, empty.actions[:, 0], jnp.ones(len(empty.actions), bool))
+
+
 def push(history: History, frame: PyTree, action: Array, first: Array) -> History:
     """Adds the frame that an action led to, or starts anew where it is an episode's first."""
     pushed = jax.tree.map(
@@ -53,8 +59,8 @@ def rebuild(frames: PyTree, action: Array, last: Array, length: int) -> History:
     count = last.shape[1] - length
 
     def stack(rows: Array, lag: int = 0) -> Array:
-        starts = range(1 - lag, 1 - lag + length)
-        return jnp.stack([rows[:, start : start + count] for start in starts], axis=2)
+        offsets = range(1 - lag, 1 - lag + length)
+        return jnp.stack([rows[:, offset : offset + count] for offset in offsets], axis=2)
 
     episode = jnp.cumsum(last, axis=1) - last
     current = episode[:, length:, None]

@@ -19,8 +19,7 @@ class WithHistory:
 
     def reset(self, key: Array) -> tuple[PyTree, TimeStep]:
         state, step = self.env.reset(key)
-        blank = history.blank(step.obs, self.length, self.env.spec.action_shape)
-        obs = history.push(blank, step.obs, blank.actions[:, 0], step.first)
+        obs = history.start(step.obs, self.length, self.env.spec.action_shape)
         return (state, obs), step._replace(obs=obs)
 
     def step(self, state: PyTree, key: Array, action: Array) -> tuple[PyTree, TimeStep]:

@@ -9,6 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from muzero_jax.core.actions import Actions
 from muzero_jax.core.errors import UsageError
 from muzero_jax.core.types import Chance, Game, PyTree, Spec, TimeStep
 from muzero_jax.envs.chance import SampledChance
@@ -148,13 +149,8 @@ def trial_keys(seed: int) -> Array:
 
 
 def random_moves(rng: np.random.Generator, spec: Spec, legal: np.ndarray) -> np.ndarray:
-    draws = np.where(legal, rng.random(legal.shape), -1)
-    choices = np.stack([part.argmax(-1) for part in by_factor(spec, draws)], axis=-1)
-    return choices.reshape(legal.shape[:-1] + spec.action_shape).astype(np.int32)
-
-
-def by_factor(spec: Spec, listed: np.ndarray) -> list[np.ndarray]:
-    return np.split(listed, np.cumsum(spec.factors or [0])[:-1], axis=-1)
+    draws: Any = np.where(legal, rng.random(legal.shape), -1)
+    return np.asarray(Actions.of(spec).best(draws))
 
 
 def play_randomly(start: TimeStep, step: Callable[..., TimeStep], spec: Spec) -> Iterator[Move]:

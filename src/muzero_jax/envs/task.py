@@ -27,6 +27,7 @@ class Task:
     chance: Chance | None = None  # where a move may have several outcomes
     masked: bool = False  # some actions are known to be illegal at times
     hidden: bool = False  # the game's state holds secrets, which a search on the rules would read
+    largest_reward: float = 1.0  # that play is known to reach, and so that values must hold
     # One random game from each of some positions, where there is a faster way than `game.step`.
     playout: Callable[[Array, TimeStep], Array] | None = None
     # From an observation as the environment's own library gives it, to `spec.observation`.

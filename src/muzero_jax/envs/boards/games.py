@@ -9,9 +9,8 @@ from typing import Any
 
 import jax
 
-from muzero_jax.core.types import Chance, Game
+from muzero_jax.core.types import Game
 from muzero_jax.envs.boards import grids
-from muzero_jax.envs.boards.twenty_forty_eight import TwentyFortyEight
 from muzero_jax.envs.pgx_game import PgxGame
 
 # The steps of these games read neither the observation nor the mask.
@@ -41,29 +40,11 @@ _CERTAIN: dict[str, dict[str, Any]] = {
 }
 # The classes that correct pgx's, each in the module of its game's name.
 _CORRECTED = {"chess": "Chess", "shogi": "Shogi", "animal_shogi": "AnimalShogi"}
-# Games with chance or hidden information, and the most decisions in an episode of each.
-UNCERTAIN = {
-    "2048": TwentyFortyEight.spec.max_steps,
-    "backgammon": 2_000,
-    "kuhn_poker": 3,
-    "leduc_holdem": 8,
-}
 
 
 @functools.cache
 def named_game(name: str) -> PgxGame:
-    if name in UNCERTAIN:
-        return PgxGame(_make(name), UNCERTAIN[name])
     return PgxGame(_make(name), lean=True, **_CERTAIN[name])
-
-
-def chance_in(name: str) -> Chance | None:
-    if name == "backgammon":
-        game = named_game(name)
-        from muzero_jax.envs.boards.backgammon import Rolls
-
-        return Rolls(game)
-    return TwentyFortyEight() if name == "2048" else None
 
 
 @functools.cache
@@ -84,7 +65,8 @@ def paper_shogi_game() -> Game:
 
 
 @functools.cache
-def minatar_game(name: str, max_steps: int) -> PgxGame:
+def plain_game(name: str, max_steps: int) -> PgxGame:
+    """As pgx has it, with its whole state."""
     return PgxGame(_make(name), max_steps)
 
 

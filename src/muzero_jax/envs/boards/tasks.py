@@ -1,5 +1,6 @@
 """Turns the settings for a board game or for MinAtar into a `Task`."""
 
+import dataclasses
 import functools
 import math
 from typing import Any
@@ -11,7 +12,7 @@ from muzero_jax.core.errors import UsageError
 from muzero_jax.core.types import Game, Spec, TimeStep
 from muzero_jax.envs.boards import games, referees
 from muzero_jax.envs.boards.host import TASK_IDS, HostBoards
-from muzero_jax.envs.boards.twenty_forty_eight import TwentyFortyEight
+from muzero_jax.envs.boards.uncertain import UNCERTAIN
 from muzero_jax.envs.chance import SampledChance
 from muzero_jax.envs.config import Board, MinAtar
 from muzero_jax.envs.symmetries import board_symmetries
@@ -28,13 +29,24 @@ _REPETITION_REFEREES = {
 
 def board_task(config: Board) -> Task:
     _check(config)
+    _check_32_bits(config.name)
+    task = UNCERTAIN[config.name](config.name) if config.name in UNCERTAIN else _certain(config)
+    return dataclasses.replace(task, random_start=config.random_start, masked=True)
+
+
+def minatar_task(config: MinAtar) -> Task:
+    name = f"minatar-{config.name}"
+    _check_32_bits(name)
+    game = games.plain_game(name, config.max_steps)
+    return Task(name, game.spec, game, chance=SampledChance(game))
+
+
+def _certain(config: Board) -> Task:
     name: str = config.name
     game: Game
     if name in _GO_SIZES:
         size, komi = _go_rules(config)
         name, game = f"go_{size}x{size}", games.go_game(size, komi)
-    elif name == "2048":
-        game = TwentyFortyEight()
     elif config.encoding == "paper":
         game = games.paper_shogi_game()
     else:
@@ -45,18 +57,8 @@ def board_task(config: Board) -> Task:
         game,
         host=functools.partial(_open, config, game.spec) if config.source == "envpool" else None,
         symmetries=board_symmetries(name, game.spec) if config.symmetries else None,
-        random_start=config.random_start,
-        chance=games.chance_in(name),
-        playout=_go_playout if name.startswith("go_") else None,
-        masked=True,
-        hidden=name in ("kuhn_poker", "leduc_holdem"),
+        playout=_go_playout if config.name in _GO_SIZES else None,
     )
-
-
-def minatar_task(config: MinAtar) -> Task:
-    name = f"minatar-{config.name}"
-    game = games.minatar_game(name, config.max_steps)
-    return Task(name, game.spec, game, chance=SampledChance(game))
 
 
 def _go_playout(key: Array, step: TimeStep) -> Array:
@@ -82,6 +84,15 @@ def _open(config: Board, spec: Spec, seeds: list[int]) -> HostBoards:
     return HostBoards(options, referee, seeds)
 
 
+def _check_32_bits(name: str) -> None:
+    """pgx mixes its 32-bit arrays with Python's numbers, where JAX wants equal types."""
+    if jax.config.values["jax_enable_x64"]:
+        raise UsageError(
+            f"{name} needs JAX's 32-bit mode, as all the built-in games in JAX do. "
+            "Turn off jax_enable_x64, or unset JAX_ENABLE_X64."
+        )
+
+
 def _check(config: Board) -> None:
     name = config.name
     for setting, value in (("size", config.size), ("komi", config.komi)):
@@ -101,7 +112,7 @@ def _check(config: Board) -> None:
         )
     if config.encoding == "paper":
         raise UsageError("envpool lacks shogi's encoding 'paper'. Use the source 'pgx'.")
-    if name in games.UNCERTAIN:
+    if name in UNCERTAIN:
         raise UsageError(
             f"envpool is a source only for games without chance, and {name} has it. "
             "Use the source 'pgx'."
