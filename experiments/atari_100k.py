@@ -11,6 +11,7 @@ from pathlib import Path
 import tyro
 
 import muzero_jax
+from muzero_jax.core.errors import exit_status
 from muzero_jax.envs.atari_scores import ATARI_100K, BASELINES, human_normalised
 
 COLUMNS = ("Random", "Human", "MuZero, published", "EfficientZero, published", "Here")
@@ -48,6 +49,8 @@ def main(
 ):
     if strangers := set(games) - set(ATARI_100K):
         raise SystemExit(f"{', '.join(strangers)}: not among {', '.join(ATARI_100K)}.")
+    if seeds < 1 or not games:
+        raise SystemExit("Give at least one seed and one game.")
     scores = {}
     for game in games:
         runs = {
@@ -64,4 +67,4 @@ def main(
 
 
 if __name__ == "__main__":
-    tyro.cli(main, description=__doc__)
+    raise SystemExit(exit_status("atari_100k", lambda: tyro.cli(main, description=__doc__)))

@@ -12,6 +12,7 @@ import tyro
 
 import muzero_jax
 from muzero_jax.agents.config import Reanalyse
+from muzero_jax.core.errors import exit_status
 
 
 def main(
@@ -60,4 +61,4 @@ def main(
 
 
 if __name__ == "__main__":
-    tyro.cli(main, description=__doc__)
+    raise SystemExit(exit_status("from_records", lambda: tyro.cli(main, description=__doc__)))

@@ -19,6 +19,7 @@ import tyro
 import muzero_jax
 from muzero_jax import search
 from muzero_jax.agents.config import Efficiency, QLearning, Reanalyse, Stochastic, Zero
+from muzero_jax.core.errors import exit_status
 from muzero_jax.networks.config import Architecture
 
 HOSTS = ["web", "mail", "files", "admin", "database"]
@@ -173,4 +174,4 @@ def main(
 
 
 if __name__ == "__main__":
-    tyro.cli(main, description=__doc__)
+    raise SystemExit(exit_status("network_defence", lambda: tyro.cli(main, description=__doc__)))

@@ -16,7 +16,7 @@ import tyro
 
 import muzero_jax
 from muzero_jax import NonFiniteError, UsageError
-from muzero_jax.core.errors import unknown
+from muzero_jax.core.errors import exit_status, unknown
 from muzero_jax.training.metrics import read_metrics
 from muzero_jax.training.run_folder import RunFolder
 from muzero_jax.training.stopping import Stopping
@@ -173,11 +173,4 @@ def main(
 
 
 if __name__ == "__main__":
-    try:
-        tyro.cli(main, description=__doc__)
-    except UsageError as error:
-        print(error, file=sys.stderr)
-        sys.exit(2)
-    except KeyboardInterrupt:
-        print("Stopped. The same command resumes.", file=sys.stderr)
-        sys.exit(130)
+    raise SystemExit(exit_status("sweep", lambda: tyro.cli(main, description=__doc__)))

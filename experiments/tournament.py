@@ -15,6 +15,7 @@ import tyro
 import muzero_jax
 from experiments.alphago.seats import load_seat
 from muzero_jax.acting.arena import rate
+from muzero_jax.core.errors import exit_status
 
 
 def main(
@@ -45,4 +46,4 @@ def main(
 
 
 if __name__ == "__main__":
-    tyro.cli(main, description=__doc__)
+    raise SystemExit(exit_status("tournament", lambda: tyro.cli(main, description=__doc__)))

@@ -11,9 +11,8 @@ import pytest
 
 from muzero_jax.agents.imitation import Imitation, Outcomes
 from muzero_jax.agents.reinforce import Reinforce
-from muzero_jax.core.errors import UsageError
+from muzero_jax.core.errors import NonFiniteError, UsageError
 from muzero_jax.core.types import Step
-from muzero_jax.envs.auto_reset import highest_legal
 from muzero_jax.envs.boards.games import go_game
 from muzero_jax.envs.fast_go import bits, board, patterns, planes, playouts, position
 from muzero_jax.envs.fast_go.serial import game_by_game
@@ -129,7 +128,7 @@ def random_games():
         if moves:
             tight = fast.obs[..., 21] | fast.obs[..., 36:38].any(-1)
             draws[:, :-1] += 0.05 + 0.1 * tight.reshape(BATCH, -1)
-        action = np.asarray(highest_legal(draws, slow.legal))
+        action = np.where(slow.legal, draws, -1).argmax(-1).astype(np.int32)
         slow, fast, converted = jax.device_get(lockstep(slow, fast._replace(obs=None), action))
         moves.append((alive, action, slow, fast, converted))
         alive = alive & ~slow.last
@@ -338,6 +337,9 @@ def test_a_stage_resumes_from_its_checkpoint(tmp_path, monkeypatch):
         stage.iterate("sum", lambda: jnp.int32(0), advance, 2)
     assert stage.iterate("sum", lambda: jnp.int32(0), advance, 2) == 11
     assert calls == [0, 1, 1]
+    with pytest.raises(NonFiniteError, match="by iteration 1"):
+        stage.iterate("diverging", lambda: jnp.float32(1), lambda x, _: (x * np.nan, {}), 1)
+    assert not list(tmp_path.glob("planes/diverging-progress/*"))
 
 
 def test_mistakes_are_refused_before_any_work(tmp_path):
@@ -347,6 +349,8 @@ def test_mistakes_are_refused_before_any_work(tmp_path):
 
     refused("Give them with --records")
     refused("size cannot be 30", settings=Pipeline(size=30))
+    refused("Did you mean 'value'", stages=["valeu"])
+    (tmp_path / ".lock").touch()  # as in a training run's folder
     (tmp_path / "notes.txt").write_text("mine")
     refused("holds other files", out=tmp_path, records=[tmp_path])
     (tmp_path / "run").mkdir()
@@ -356,5 +360,7 @@ def test_mistakes_are_refused_before_any_work(tmp_path):
     refused("made with seed 0, not 1", settings=Pipeline(seed=1), stages=["value"])
     refused("was made from games", records=[tmp_path])
     refused("not finished the stage supervised", stages=["reinforce"])
+    (tmp_path / "run/value").mkdir()
+    refused("earlier supervised. Remove these as well: value", stages=["supervised"])
     with pytest.raises(UsageError, match="plays go_9x9, not go_7x7"):
         seats.load_seat(tmp_path / "run", PARTS.task)

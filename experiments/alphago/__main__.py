@@ -2,18 +2,18 @@
 
 import dataclasses
 import json
-import sys
 from pathlib import Path
 from typing import Annotated, Literal
 
 import tyro
 
-from muzero_jax.core.errors import NonFiniteError, UsageError
+from muzero_jax.core.errors import exit_status
 
+from .folder import STAGES
 from .pipeline import run
 from .settings import Pipeline
 
-Name = Literal["planes", "supervised", "rollout", "reinforce", "positions", "value", "search"]
+Name = Literal[tuple(STAGES)]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -27,13 +27,10 @@ class Options:
     settings: Annotated[Pipeline, tyro.conf.arg(name="")] = Pipeline()
 
 
-if __name__ == "__main__":
+def main() -> None:
     options = tyro.cli(Options, prog="python -m experiments.alphago", description=__doc__)
-    try:
-        reports = run(options.settings, options.out, options.records, options.stages)
-    except (UsageError, NonFiniteError, OSError) as error:
-        print(f"alphago: {error}", file=sys.stderr)
-        sys.exit(1 if isinstance(error, NonFiniteError) else 2)
-    except KeyboardInterrupt:
-        sys.exit(130)
-    print(json.dumps(reports, indent=2))
+    print(json.dumps(run(options.settings, options.out, options.records, options.stages), indent=2))
+
+
+if __name__ == "__main__":
+    raise SystemExit(exit_status("alphago", main))

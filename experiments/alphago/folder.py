@@ -9,9 +9,10 @@ from pathlib import Path
 from typing import Any
 
 import jax
+import numpy as np
 from etils import epath
 
-from muzero_jax.core.errors import UsageError
+from muzero_jax.core.errors import NonFiniteError, UsageError
 from muzero_jax.core.types import PyTree
 from muzero_jax.training.checkpoints import Shelf
 from muzero_jax.training.config import flatten, from_dict, to_dict
@@ -44,6 +45,10 @@ class Stage:
         return self._read("report.json")
 
     @property
+    def begun(self) -> bool:
+        return bool(self._read("settings.json"))
+
+    @property
     def finished(self) -> bool:
         return bool(self.report.get("finished"))
 
@@ -66,15 +71,22 @@ class Stage:
         if not self.finished:
             raise UsageError(f"{self.root} has not finished the stage {self.name}. Run it first.")
 
+    def check_nothing_built_on(self) -> None:
+        """What came of this stage's former result, however indirectly, would not fit a new one."""
+        later = [self.name]
+        for name, (sources, _) in STAGES.items():
+            if set(sources) & set(later):
+                later.append(name)
+        if stale := [name for name in later[1:] if (self.root / name).exists()]:
+            raise UsageError(
+                f"{self.root} holds stages that were built on an earlier {self.name}. "
+                f"Remove these as well: {', '.join(stale)}."
+            )
+
     def begin(self, settings: Pipeline) -> None:
         earlier, fields = STAGES[self.name]
         for name in earlier:
             self.other(name).require()
-        for name, (sources, _) in STAGES.items():
-            if self.name in sources and (self.root / name).exists():
-                raise UsageError(
-                    f"{self.root / name} was built on an earlier {self.name}. Remove it as well."
-                )
         (self.root / self.name).mkdir(exist_ok=True)
         self._write("settings.json", {name: to_dict(settings)[name] for name in fields})
 
@@ -99,6 +111,7 @@ class Stage:
         for iteration in range(done + 1, iterations + 1):
             state, metrics = jax.block_until_ready(advance(state, iteration - 1))
             if iteration == iterations or time.monotonic() - saved_at > _SECONDS_BETWEEN_SAVES:
+                self._check_finite(state, iteration)
                 shelf.save(iteration, {"state": state})
                 shelf.wait()
                 self.note()
@@ -117,6 +130,13 @@ class Stage:
     def load(self, part: str, like: Callable[[], PyTree]) -> PyTree:
         self.require()
         return self._restore(self._shelf(part), like)[1]
+
+    def _check_finite(self, state: PyTree, iteration: int) -> None:
+        if not all(np.isfinite(x).all() for x in jax.tree.leaves(state)):
+            raise NonFiniteError(
+                f"The stage {self.name} stopped being finite by iteration {iteration}. "
+                f"Remove {self.root / self.name}, and try a lower learning rate."
+            )
 
     def _shelf(self, part: str) -> Shelf:
         return Shelf(epath.Path(self.root.resolve() / self.name / part), Devices.of(1), kept=1)

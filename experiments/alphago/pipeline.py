@@ -7,7 +7,7 @@ from typing import Any
 
 import filelock
 
-from muzero_jax.core.errors import UsageError
+from muzero_jax.core.errors import UsageError, unknown
 from muzero_jax.training import compile_cache
 from muzero_jax.training.config import from_dict, to_dict
 
@@ -23,6 +23,8 @@ def run(
     """Runs `stages`, or else all of them, and returns their reports."""
     settings, out = from_dict(to_dict(settings), Pipeline), out.expanduser()
     records = [path.expanduser().resolve() for path in records]
+    for name in set(stages) - set(STAGES):
+        raise unknown("stage", name, STAGES)
     names = [name for name in STAGES if name in stages or not stages]
     _check(settings, out, records, names)
     steps = {
@@ -51,8 +53,13 @@ def run(
 
 def _check(settings: Pipeline, out: Path, records: list[Path], names: list[str]) -> None:
     first = Stage(out, "planes")
-    if not (out / ".lock").exists() and not first.finished and out.exists() and any(out.iterdir()):
+    # A lock is no sign of a pipeline: a training run has one too.
+    is_ours = any(Stage(out, name).begun for name in STAGES)
+    if not is_ours and out.exists() and any(x.name != ".lock" for x in out.iterdir()):
         raise UsageError(f"{out} holds other files. Choose a new or empty folder.")
+    for name in names:
+        if not (stage := Stage(out, name)).finished:
+            stage.check_nothing_built_on()
     if not first.finished:
         if "planes" not in names:
             first.require()

@@ -64,6 +64,8 @@ def run(parts: Parts, stage: Stage, paths: Sequence[Path]) -> None:
             flags, trained_on = {"chosen": moved & sensible, "new": moved}, hashes
         else:
             flags = {"chosen": moved, "new": ~np.isin(hashes, trained_on)}
+        if not flags["chosen"].any():
+            raise UsageError(f"The games to {side} on hold no move but passes. Give more records.")
         stage.save(side, (ring, jax.device_put(flags)))
         figures[side] = {"games": len(records), "moves": int(flags["chosen"].sum()), "steps": steps}
     stage.note(**figures)

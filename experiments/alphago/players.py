@@ -46,14 +46,11 @@ class Searcher:
     def evaluate(self, params: PyTree, key: Array, step: TimeStep) -> tuple[Array, Array]:
         parts, keys, count = self.parts, jax.random.split(key), len(step.legal)
         index = jax.random.randint(keys[0], (count,), 0, len(parts.symmetries.cells))
-        cells = jnp.asarray(parts.symmetries.cells)[index]
-        planes = jax.vmap(lambda x, at: x.reshape(len(at), -1)[at].reshape(x.shape))(
-            step.obs, cells
-        )
+        planes = jax.vmap(parts.symmetries.turn)(index, step.obs)
         logits = jax.nn.log_softmax(parts.policy.outputs(params["supervised"], planes))
-        back = jnp.asarray(parts.symmetries.actions.argsort())[index]
+        logits = jax.vmap(parts.symmetries.turn_back)(index, logits)
         passing = jnp.where(step.game.passes > 0, _SECOND_PASS_PRIOR, _PASS_PRIOR)
-        logits = jnp.take_along_axis(logits, back, axis=1).at[:, -1].max(jnp.log(passing))
+        logits = logits.at[:, -1].max(jnp.log(passing))
         value = jnp.zeros(count)
         if self.mix < 1:
             value += (1 - self.mix) * parts.value.outputs(params["value"], planes)

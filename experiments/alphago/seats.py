@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Literal
 
 from muzero_jax.acting.arena import Match
+from muzero_jax.acting.config import MAX_SIMULATIONS
 from muzero_jax.acting.seats import Compiled
 from muzero_jax.core.errors import UsageError
 from muzero_jax.core.types import PyTree
@@ -34,9 +35,10 @@ def load_seat(
     parts = Parts(saved_settings(root))
     if task.name != parts.task.name:
         raise UsageError(f"{root} plays {parts.task.name}, not {task.name}. Choose that game.")
-    if simulations < 0 or not 0 <= mix <= 1:
+    if not (0 <= simulations <= MAX_SIMULATIONS and 0 <= mix <= 1):
         raise UsageError(
-            f"Give simulations from 0 and a mix from 0 to 1, not {simulations}, {mix}."
+            f"Give simulations from 0 to {MAX_SIMULATIONS:,} and a mix from 0 to 1, "
+            f"not {simulations} and {mix}."
         )
     if simulations:
         return search_seat(parts, root, simulations, mix)

@@ -11,8 +11,9 @@ from jax import Array
 from muzero_jax.acting.actor import Actor
 from muzero_jax.acting.config import SelfPlay
 from muzero_jax.agents.imitation import Imitation
+from muzero_jax.core.actions import random_legal
 from muzero_jax.core.types import Decision, Exploration, PyTree, Step, TimeStep
-from muzero_jax.envs.auto_reset import AutoReset, random_legal
+from muzero_jax.envs.auto_reset import AutoReset
 from muzero_jax.envs.fast_go.patterns import pattern_playout
 
 from .parts import Parts

@@ -15,6 +15,6 @@ def run(parts: Parts, stage: Stage) -> None:
     right, new = losses(agent, params, test)["accuracy"], new[test.chosen]
     stage.note(
         accuracy=float(right.mean()),
-        accuracy_in_new_positions=float(right[new].mean()),
+        accuracy_in_new_positions=float(right[new].mean()) if new.any() else None,
         share_of_new_positions=float(new.mean()),
     )

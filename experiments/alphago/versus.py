@@ -2,14 +2,14 @@
 
 import contextlib
 import json
-import sys
 from pathlib import Path
 
 import tyro
 
 from muzero_jax.acting.arena import play_match
 from muzero_jax.acting.opponents import standard_seat
-from muzero_jax.core.errors import UsageError
+from muzero_jax.cli.flags import check_seed
+from muzero_jax.core.errors import UsageError, exit_status
 
 from .folder import saved_settings
 from .parts import Parts
@@ -28,7 +28,8 @@ def main(
     opening_moves: int | None = None,
 ) -> None:
     """At 0 simulations `policy` plays alone. `mix` is the rollouts' share of a leaf's value."""
-    parts = Parts(saved_settings(folder))
+    check_seed(seed)
+    parts = Parts(saved_settings(folder.expanduser()))
     seat = load_seat(folder, parts.task, simulations, mix, policy)
     other = standard_seat(opponent, parts.board, parts.task, games, seconds=10.0)
     if other is None:
@@ -38,8 +39,5 @@ def main(
 
 
 if __name__ == "__main__":
-    try:
-        tyro.cli(main, prog="python -m experiments.alphago.versus", description=__doc__)
-    except UsageError as error:
-        print(f"alphago: {error}", file=sys.stderr)
-        sys.exit(2)
+    usage = {"prog": "python -m experiments.alphago.versus", "description": __doc__}
+    raise SystemExit(exit_status("alphago", lambda: tyro.cli(main, **usage)))
