@@ -28,11 +28,34 @@ TINY = {
 }
 
 
+# Q-learning on tic-tac-toe, which has no search or model, and so far less to compile.
+BARE = {name: value for name, value in TINY.items() if not name.endswith("simulations")} | {
+    "env.name": "tic_tac_toe",
+    "env.random_start": 0,
+    "env.symmetries": False,
+    "agent.network.layers": "dense",
+    "learning.optimiser": "sgd",
+}
+
+
 def tiny(name="muzero-tictactoe", **changes):
     """Fields are named as in `env__size=5`."""
-    return muzero_jax.preset(
-        name, TINY | {key.replace("__", "."): value for key, value in changes.items()}
-    )
+    return muzero_jax.preset(name, TINY | _dotted(changes))
+
+
+def bare(**changes):
+    """For tests of what surrounds the iteration, whatever the agent."""
+    return muzero_jax.preset("dqn-go9", BARE | _dotted(changes))
+
+
+def flags(fields):
+    return [
+        x for name, value in fields.items() for x in (f"--{name.replace('_', '-')}", str(value))
+    ]
+
+
+def _dotted(changes):
+    return {key.replace("__", "."): value for key, value in changes.items()}
 
 
 def untrained(name="muzero-tictactoe", **changes):

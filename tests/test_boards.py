@@ -99,7 +99,7 @@ def test_pgx_is_not_imported_before_a_game_is_made():
     subprocess.run([sys.executable, "-c", code], check=True)
 
 
-@pytest.mark.parametrize("name", ["tic_tac_toe", "connect_four", "kuhn_poker", "backgammon"])
+@pytest.mark.parametrize("name", ["tic_tac_toe", "connect_four", "kuhn_poker"])
 def test_a_game_plays_as_pgx_does(name):
     task, reference = board_task(Board(name)), pgx.make(name)
     (step, move), theirs = compiled(task.game), jax.jit(reference.step)

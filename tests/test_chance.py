@@ -151,11 +151,12 @@ def test_backgammons_listed_rolls_are_the_ones_that_it_plays():
                 step.game, KEY, action, np.arange(21)
             )
             same = (listed.obs == played.obs).all(-1) & (listed.legal == played.legal).all(-1)
-            return played, (task.chance.odds(step.game, action), same)
+            return played, (task.chance.odds(step.game, action), same, played.discount)
 
         return jax.lax.scan(move, task.game.reset(KEY), jax.random.split(KEY))[1]
 
-    (within, last), (_, same) = jax.device_get(two_moves())
+    (within, last), (_, same), discounts = jax.device_get(two_moves())
+    assert discounts.tolist() == [1, -1]  # the turn passes only after the second die
     assert within.tolist() == [1] + [0] * 20
     assert sorted((36 * last).round()) == [1] * 6 + [2] * 15
     assert same.sum() == 1

@@ -5,13 +5,11 @@ import sys
 import time
 
 import pytest
-from runs import TINY
+from runs import TINY, flags
 
 from muzero_jax.cli import main
 
-FLAGS = [
-    word for name, value in TINY.items() for word in (f"--{name.replace('_', '-')}", str(value))
-]
+FLAGS = flags(TINY)
 
 
 @pytest.fixture(scope="module")

@@ -11,19 +11,20 @@ import time
 import jax
 import numpy as np
 import pytest
-from test_cli import FLAGS
-from test_training import saved, tiny
+from runs import BARE, bare, flags, tiny, untrained
+from test_training import saved
 
 import muzero_jax
-from muzero_jax.envs.config import Board
 from muzero_jax.training.devices import BY_ROW, WHOLE, Devices
 from muzero_jax.training.iteration import Trainer
+
+PRIORITISED = tiny(replay__priority=0.5, learning__optimiser="sgd", env__random_start=0)
 
 
 @pytest.fixture(scope="module")
 def two():
     """A trainer on two devices, its compiled iteration, and the state after two of them."""
-    trainer = Trainer.of(tiny(replay__priority=0.5, learning__optimiser="sgd"))
+    trainer = Trainer.of(PRIORITISED)
     step, state = jax.jit(trainer.iterate).lower(trainer.shapes).compile(), jax.jit(trainer.init)(0)
     with jax.transfer_guard("disallow"):
         state = step(step(state)[0])[0]
@@ -54,7 +55,7 @@ def test_only_gradients_and_scalars_cross_devices_and_nothing_reaches_the_host(t
 
 def test_the_gradient_is_that_of_one_device_on_the_whole_batch(two):
     trainer, _, state = two
-    alone = Trainer.of(tiny(replay__priority=0.5, learning__optimiser="sgd"), devices=Devices.of(1))
+    alone = Trainer.of(PRIORITISED, devices=Devices.of(1))
     state, key = jax.device_get(state), jax.random.key(0)
 
     @jax.jit
@@ -96,9 +97,13 @@ def test_sizes_that_devices_cannot_share_are_refused():
 @pytest.mark.parametrize(
     "config",
     [
-        tiny("alphazero-go9", env__size=5, agent__search__waves=True),
-        tiny("muzero-go9-paper", env=Board("tic_tac_toe"), agent__network__head_width=8),
-        tiny("muzero-minatar-breakout", agent__reanalyse__share=0.5, replay__priority=0.5),
+        tiny("alphazero-go9-paper", env__size=5, agent__network__head_width=8),
+        tiny(
+            "muzero-minatar-breakout",
+            agent__network__layers="conv",
+            agent__reanalyse__share=0.5,
+            replay__priority=0.5,
+        ),
     ],
 )
 @pytest.mark.parametrize(("platform", "backend"), [("tpu", "tpu"), ("cuda", "gpu")])
@@ -111,21 +116,22 @@ def test_the_training_step_lowers_for_accelerators(config, platform, backend, mo
     assert "xla_cpu" not in exported.mlir_module()
 
 
+@pytest.mark.parametrize(("platform", "backend"), [("tpu", "tpu"), ("cuda", "gpu")])
+def test_waves_lower_for_accelerators(platform, backend, monkeypatch):
+    agent = untrained("alphazero-connect4", agent__search__waves=True)
+    step = jax.eval_shape(agent.task.env(2).reset, jax.random.key(0))[1]
+    monkeypatch.setattr(jax, "default_backend", lambda: backend)
+    act = jax.jit(lambda *inputs: agent.player().act(*inputs, None))
+    lowered = act.trace(agent.params, jax.random.key(0), step).lower(lowering_platforms=(platform,))
+    assert "xla_cpu" not in lowered.as_text()
+
+
 def test_two_processes_stop_together_and_match_one_with_two_devices(tmp_path):
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         address = f"127.0.0.1:{probe.getsockname()[1]}"
     out, metrics = tmp_path / "two", tmp_path / "two/metrics.jsonl"
-    command = [
-        sys.executable,
-        "-m",
-        "muzero_jax",
-        "train",
-        "muzero-tictactoe",
-        "--out",
-        out,
-        *FLAGS,
-    ]
+    command = [sys.executable, "-m", "muzero_jax", "train", "dqn-go9", "--out", out, *flags(BARE)]
     command += ["--minutes", "5", "--cluster", address, "--processes", "2", "--process-id"]
     one_device = os.environ | {"XLA_FLAGS": os.environ["XLA_FLAGS"].replace("count=2", "count=1")}
     hosts = [
@@ -147,8 +153,8 @@ def test_two_processes_stop_together_and_match_one_with_two_devices(tmp_path):
     assert first == second == metrics.read_text().count("\n")
     assert ["loss" in text for text in said] == [True, False]
 
-    muzero_jax.train(tiny(), tmp_path / "one", iterations=first)
-    jax.tree.map(np.testing.assert_array_equal, saved(tiny(), out), saved(tiny(), tmp_path / "one"))
+    muzero_jax.train(bare(), tmp_path / "one", iterations=first)
+    jax.tree.map(np.testing.assert_array_equal, saved(bare(), out), saved(bare(), tmp_path / "one"))
 
 
 def test_joining_looks_for_a_cluster_only_when_asked(monkeypatch):

@@ -77,7 +77,9 @@ def test_self_play_resigns_once_calibrated_and_still_plays_some_games_out():
 
 
 def test_a_gate_then_offline_learning_then_self_play_from_that(tmp_path):
-    gated = tiny(agent__model="rules", gate=Gate(every=2, games=4, share=0.0), eval_every=3)
+    alphazero = partial(tiny, agent__model="rules", env__random_start=0, learning__optimiser="sgd")
+    # Matches of one length share their compiled search.
+    gated = alphazero(gate=Gate(every=2, games=8, share=0.0), eval_every=3, eval_episodes=8)
     run = muzero_jax.train(gated, tmp_path / "gated", iterations=3, devices=1)
     assert run.metrics[1]["gate_passed"] == 1
     assert np.sign(run.metrics[2]["eval_elo"]) == np.sign(run.metrics[2]["eval_return"])
@@ -86,8 +88,7 @@ def test_a_gate_then_offline_learning_then_self_play_from_that(tmp_path):
     jax.tree.map(np.testing.assert_array_equal, source.champion, passed)
 
     # Two environments take two of the four columns each.
-    offline = tiny(
-        agent__model="rules",
+    offline = alphazero(
         offline=(str(run.path),),
         start_from=str(run.path),
         self_play__envs=2,

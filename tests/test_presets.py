@@ -6,6 +6,7 @@ import pytest
 from muzero_jax import preset
 from muzero_jax.presets import PRESETS
 from muzero_jax.training.config import from_dict, to_dict
+from muzero_jax.training.custom import Custom
 from muzero_jax.training.devices import Devices
 from muzero_jax.training.iteration import Trainer
 
@@ -30,13 +31,16 @@ def count_convolutions(params, rows):
     ],
 )
 def test_paper_presets_trace_with_the_published_shapes(name, planes, state, actions, blocks):
-    trainer = Trainer.of(preset(name), devices=Devices.of(1))
+    # One block traces as many do.
+    shallow = preset(name, {"agent.network.blocks": 1, "agent.network.dynamics_blocks": 1})
+    trainer = Trainer.of(shallow, devices=Devices.of(1))
     start = trainer.shapes
     after, report = jax.eval_shape(trainer.iterate, start)
     assert jax.tree.map(lambda x: x.shape, after) == jax.tree.map(lambda x: x.shape, start)
     assert report.losses["loss"].shape == ()
 
-    params, network = start.learner.params, trainer.learner.agent.network
+    agent = Custom().agent(preset(name), trainer.task, 0)
+    params, network = jax.eval_shape(agent.init, jax.random.key(0)), agent.network
     hidden = jax.eval_shape(
         lambda *inputs: network.apply(*inputs, method="represent"), params, start.actor.step.obs
     )

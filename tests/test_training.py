@@ -133,9 +133,11 @@ def test_alphazero_learns_tictactoe_with_a_users_search(tmp_path):
 @pytest.mark.parametrize(
     "config",
     [
-        tiny("muzero-minatar-breakout", agent__network__stem=((2, 3, 1),)),
-        tiny("muzero-go9", env__size=5),
-        tiny("efficientzero-pong", env__size=16, self_play__groups=2),
+        tiny(
+            "muzero-minatar-breakout", agent__network__stem=((2, 3, 1),), learning__optimiser="sgd"
+        ),
+        tiny("muzero-go9", env__size=5, env__random_start=0),
+        tiny("efficientzero-pong", env__size=16, self_play__groups=2, learning__optimiser="sgd"),
         tiny("muzero-go9-paper", env=Board("connect_four"), agent__network__head_width=8),
     ],
 )
