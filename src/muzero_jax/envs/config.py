@@ -13,6 +13,7 @@ GameName = Literal[
     "2048", "backgammon", "kuhn_poker", "leduc_holdem",
 ]  # fmt: skip
 Bins = Annotated[int, Ge(2), Le(1024)]
+KOMI = 7.5
 
 
 @dataclasses.dataclass(frozen=True)

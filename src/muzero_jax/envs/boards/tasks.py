@@ -14,7 +14,7 @@ from muzero_jax.envs.boards import games, referees
 from muzero_jax.envs.boards.host import TASK_IDS, HostBoards
 from muzero_jax.envs.boards.uncertain import UNCERTAIN
 from muzero_jax.envs.chance import SampledChance
-from muzero_jax.envs.config import Board, MinAtar
+from muzero_jax.envs.config import KOMI, Board, MinAtar
 from muzero_jax.envs.symmetries import board_symmetries
 from muzero_jax.envs.task import Task
 
@@ -68,7 +68,7 @@ def _go_playout(key: Array, step: TimeStep) -> Array:
 
 
 def _go_rules(config: Board) -> tuple[int, float]:
-    return config.size or _GO_SIZES[config.name], 7.5 if config.komi is None else config.komi
+    return config.size or _GO_SIZES[config.name], KOMI if config.komi is None else config.komi
 
 
 def _open(config: Board, spec: Spec, seeds: list[int]) -> HostBoards:

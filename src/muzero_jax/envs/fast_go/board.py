@@ -25,7 +25,7 @@ def arrange(grid: Grid, own: Bits, other: Bits, ko: Bits) -> Board:
 
 
 def empty(grid: Grid, board: Board) -> Bits:
-    return grid.whole & ~(board.own | board.other)
+    return ~(board.own | board.other) & grid.whole
 
 
 def chain_at(grid: Grid, board: Board, stone: Bits) -> Bits:
@@ -50,7 +50,7 @@ def eyes(grid: Grid, board: Board) -> Bits:
     seen, spoilt = edge, jnp.zeros_like(edge)
     for diagonal in (above << 1, above >> 1, below << 1, below >> 1):
         seen, spoilt = seen | diagonal, spoilt | seen & diagonal
-    return empty(grid, board) & ~grid.beside(grid.whole & ~board.own) & ~spoilt
+    return empty(grid, board) & ~grid.beside(~board.own & grid.whole) & ~spoilt
 
 
 def sensible(grid: Grid, board: Board) -> Bits:
