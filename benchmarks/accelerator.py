@@ -6,13 +6,16 @@
 Each line is printed when it is measured. No search is started after --minutes.
 """
 
+import dataclasses
 import statistics
 import time
+from typing import Any
 
 import jax
 import mctx
+import pgx
 import tyro
-from plain_loop import plain_loop
+from plain_loop import PlainLoop
 
 import muzero_jax
 from muzero_jax import search
@@ -22,6 +25,37 @@ from muzero_jax.training.devices import Devices
 from muzero_jax.training.iteration import Trainer
 
 ACTIONS, SIMULATIONS = 82, 32
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class OurNetwork:
+    """An agent's network, as the plain loop calls one."""
+
+    agent: Any
+
+    def init(self, key, obs):
+        return self.agent.init(key)
+
+    def apply(self, params, obs):
+        hidden = self.agent.network.apply(params, obs, method="represent")
+        logits, value = self.agent.network.apply(params, hidden, method="predict")
+        return logits, self.agent.support.decode(value)
+
+
+def plain_loop(config, agent):
+    """With the same network and amounts of work, and learning from the latest moves alone."""
+    return PlainLoop(
+        pgx.make(config.env.name),
+        OurNetwork(agent),
+        simulations=config.agent.simulations,
+        games=config.self_play.envs,
+        steps=config.self_play.steps,
+        random_start=config.env.random_start,
+        window=1,
+        mirror=False,
+        batch_size=config.learning.batch_size,
+        updates=config.learning.updates,
+    )
 
 
 def seconds_per_iteration(iterate, state):
@@ -53,8 +87,8 @@ def training_step(small):
         config = muzero_jax.preset("alphazero-go9", changes | {"agent.search.waves": waves})
         trainer = Trainer.of(config, devices=Devices.of(1))
         if plain is None:
-            init, iterate = plain_loop(config, trainer.learner.agent)
-            plain = seconds_per_iteration(iterate, jax.jit(init)(jax.random.key(0)))
+            loop = plain_loop(config, trainer.learner.agent)
+            plain = seconds_per_iteration(loop.iterate, loop.init(jax.random.key(0)))
             print(f"  pgx and mctx  {4 * games / plain:12,.0f}", flush=True)
         ours = seconds_per_iteration(
             lambda state, trainer=trainer: trainer.iterate(state)[0], jax.jit(trainer.init)(0)
