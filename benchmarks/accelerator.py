@@ -21,7 +21,7 @@ import muzero_jax
 from muzero_jax import search
 from muzero_jax.bench.measure import measure
 from muzero_jax.bench.workloads import policy_workload, toy_model
-from muzero_jax.training.devices import Devices
+from muzero_jax.training.hardware.devices import Devices
 from muzero_jax.training.iteration import Trainer
 
 ACTIONS, SIMULATIONS = 82, 32

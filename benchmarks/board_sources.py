@@ -13,7 +13,8 @@ import jax
 import jax.numpy as jnp
 import tyro
 
-from muzero_jax.envs.auto_reset import AutoReset, random_legal
+from muzero_jax.core.actions import random_legal
+from muzero_jax.envs.auto_reset import AutoReset
 from muzero_jax.envs.boards import board_task
 from muzero_jax.envs.config import Board, GameName
 

@@ -5,8 +5,8 @@ from pathlib import Path
 import matplotlib.pyplot as plt
 import tyro
 
-from muzero_jax.training.metrics import read_metrics
-from muzero_jax.training.run_folder import RunFolder
+from muzero_jax.training.storage.metrics import read_metrics
+from muzero_jax.training.storage.run_folder import RunFolder
 
 COLUMNS = 3
 CURVES = {

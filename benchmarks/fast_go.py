@@ -7,7 +7,7 @@ import numpy as np
 import tyro
 from jax import lax
 
-from muzero_jax.envs.auto_reset import random_legal
+from muzero_jax.core.actions import random_legal
 from muzero_jax.envs.boards.games import go_game
 from muzero_jax.envs.fast_go.game import FastGo
 from muzero_jax.envs.fast_go.patterns import TABLES, pattern_playout

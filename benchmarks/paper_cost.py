@@ -9,7 +9,7 @@ from muzero_jax.envs.catalogue import make_task
 from muzero_jax.presets import PRESETS
 from muzero_jax.replay.ring import Replay
 from muzero_jax.training.custom import Custom
-from muzero_jax.training.memory import size_of
+from muzero_jax.training.hardware.memory import size_of
 
 
 def network_flops(agent):

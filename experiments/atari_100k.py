@@ -12,7 +12,7 @@ import tyro
 
 import muzero_jax
 from muzero_jax.core.errors import exit_status
-from muzero_jax.envs.atari_scores import ATARI_100K, BASELINES, human_normalised
+from muzero_jax.envs.hosts.atari_scores import ATARI_100K, BASELINES, human_normalised
 
 COLUMNS = ("Random", "Human", "MuZero, published", "EfficientZero, published", "Here")
 

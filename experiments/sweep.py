@@ -5,7 +5,6 @@ The same command again resumes, and skips what is finished.
 
 import itertools
 import json
-import math
 import sys
 from pathlib import Path
 from typing import Literal
@@ -17,9 +16,10 @@ import tyro
 import muzero_jax
 from muzero_jax import NonFiniteError, UsageError
 from muzero_jax.core.errors import exit_status, unknown
-from muzero_jax.training.metrics import read_metrics
-from muzero_jax.training.run_folder import RunFolder
+from muzero_jax.core.intervals import interval
 from muzero_jax.training.stopping import Stopping
+from muzero_jax.training.storage.metrics import read_metrics
+from muzero_jax.training.storage.run_folder import RunFolder
 
 METRICS = (
     *("eval_return", "train_return", "episode_length", "gradient_norm", "loss"),
@@ -41,22 +41,6 @@ def points(grid):
     combinations = [dict(zip(axes, x, strict=True)) for x in itertools.product(*axes.values())]
     # Sorted, so that the order of the entries does not change a run's folder.
     return {",".join(f"{k}={x[k]}" for k in sorted(x)) or "preset": x for x in combinations}
-
-
-def student_t(degrees):
-    """The 97.5th percentile of Student's t. scipy does not come with every version of JAX."""
-    # With t = sqrt(degrees) tan(angle), the density is a power of the cosine on a finite range.
-    edges = np.linspace(0, np.pi / 2, 20_001)
-    mass = np.cumsum(np.cos((edges[:-1] + edges[1:]) / 2) ** (degrees - 1))
-    return math.sqrt(degrees) * math.tan(np.interp(0.95, mass / mass[-1], edges[1:]))
-
-
-def interval(values):
-    """The mean over the first axis, and half its 95% interval, which one seed does not have."""
-    count, mean = len(values), np.mean(values, axis=0)
-    if count == 1:
-        return mean, None
-    return mean, student_t(count - 1) * np.std(values, axis=0, ddof=1) / math.sqrt(count)
 
 
 def curves(runs, metric, against):

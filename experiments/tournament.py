@@ -14,7 +14,7 @@ import tyro
 
 import muzero_jax
 from experiments.alphago.seats import load_seat
-from muzero_jax.acting.arena import rate
+from muzero_jax.acting.matches.arena import rate
 from muzero_jax.core.errors import exit_status
 
 

@@ -7,9 +7,9 @@ import numpy as np
 
 import muzero_jax
 from muzero_jax.envs.catalogue import make_task
-from muzero_jax.training.checkpoints import Shelf
-from muzero_jax.training.devices import Devices
-from muzero_jax.training.run_folder import RunFolder
+from muzero_jax.training.hardware.devices import Devices
+from muzero_jax.training.storage.checkpoints import Shelf
+from muzero_jax.training.storage.run_folder import RunFolder
 
 TINY = {
     "agent.network.width": 8,

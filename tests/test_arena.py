@@ -6,15 +6,15 @@ from runs import saved_run, untrained
 from sgfmill import sgf
 
 import muzero_jax
-from muzero_jax.acting.arena import play_match
-from muzero_jax.acting.elo import elo_interval, fit_ratings
-from muzero_jax.acting.opponents import standard_seat
-from muzero_jax.acting.saved_games import GameFolder
-from muzero_jax.acting.seats import Ending
+from muzero_jax.acting.matches.arena import play_match
+from muzero_jax.acting.matches.elo import elo_interval, fit_ratings
+from muzero_jax.acting.matches.opponents import standard_seat
+from muzero_jax.acting.matches.saved_games import GameFolder
+from muzero_jax.acting.matches.seats import Ending
 from muzero_jax.cli import main
 from muzero_jax.envs.catalogue import make_task
 from muzero_jax.envs.config import Board
-from muzero_jax.training.checkpoints import _most_crowded
+from muzero_jax.training.storage.checkpoints import _most_crowded
 
 TICTACTOE = make_task(Board("tic_tac_toe"))
 

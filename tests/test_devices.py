@@ -15,7 +15,7 @@ from runs import BARE, bare, flags, tiny, untrained
 from test_training import saved
 
 import muzero_jax
-from muzero_jax.training.devices import BY_ROW, WHOLE, Devices
+from muzero_jax.training.hardware.devices import BY_ROW, WHOLE, Devices
 from muzero_jax.training.iteration import Trainer
 
 PRIORITISED = tiny(replay__priority=0.5, learning__optimiser="sgd", env__random_start=0)

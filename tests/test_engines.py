@@ -20,8 +20,8 @@ from runs import saved_run, tiny, untrained
 from sgfmill.common import format_vertex
 
 from muzero_jax import NonFiniteError, TrainedAgent, UsageError, preset
-from muzero_jax.acting.outside import outside_seat
-from muzero_jax.acting.seats import Ending, Turn
+from muzero_jax.acting.matches.outside import outside_seat
+from muzero_jax.acting.matches.seats import Ending, Turn
 from muzero_jax.cli import main
 from muzero_jax.core.types import TimeStep
 from muzero_jax.envs.catalogue import make_task
@@ -36,7 +36,7 @@ from muzero_jax.play.engines.universal import USI, Universal
 from muzero_jax.play.position import Position
 from muzero_jax.play.thinker import Thinker
 from muzero_jax.records.sheets import GoSheet, sheet_for
-from muzero_jax.training.run_folder import RunFolder
+from muzero_jax.training.storage.run_folder import RunFolder
 
 GO = Board("go_9x9", size=5)
 

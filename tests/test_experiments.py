@@ -11,6 +11,7 @@ import pytest
 import tyro
 
 import muzero_jax
+from muzero_jax.core.intervals import student_t
 
 
 def script(name):
@@ -211,7 +212,7 @@ T1, T2 = math.tan(0.475 * math.pi), 0.95 * math.sqrt(2 / (1 - 0.95**2))  # in cl
 
 
 def test_student_t_matches_the_tables():
-    found = [sweep.student_t(degrees) for degrees in (1, 2, 4, 9, 100)]
+    found = [student_t(degrees) for degrees in (1, 2, 4, 9, 100)]
     np.testing.assert_allclose(found, [T1, T2, 2.776445, 2.262157, 1.983972], rtol=1e-6)
 
 

@@ -12,10 +12,10 @@ from jax import ShapeDtypeStruct as Shape
 
 from muzero_jax.core.errors import UsageError
 from muzero_jax.core.types import Spec, TimeStep
-from muzero_jax.envs.atari_scores import ATARI_100K, BASELINES, human_normalised
 from muzero_jax.envs.check import check_env
 from muzero_jax.envs.config import Gymnasium, Own
-from muzero_jax.envs.gymnasium import gymnasium_task
+from muzero_jax.envs.hosts.atari_scores import ATARI_100K, BASELINES, human_normalised
+from muzero_jax.envs.hosts.gymnasium import gymnasium_task
 from muzero_jax.envs.own import own_task
 
 

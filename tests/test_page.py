@@ -30,9 +30,9 @@ from muzero_jax.play.web.app import make_app
 from muzero_jax.play.web.curves import MOST_POINTS, curves_of
 from muzero_jax.play.web.served import KEPT, Served
 from muzero_jax.records.sheets import sheet_for
-from muzero_jax.training.checkpoints import Shelf
-from muzero_jax.training.devices import Devices
-from muzero_jax.training.run_folder import RunFolder
+from muzero_jax.training.hardware.devices import Devices
+from muzero_jax.training.storage.checkpoints import Shelf
+from muzero_jax.training.storage.run_folder import RunFolder
 
 MARKUP = "<img src=x onerror=alert(1)> &amp; 'é'"
 QUIET = "--disable-gpu --disable-quic --no-first-run --disable-background-networking"

@@ -13,9 +13,9 @@ from muzero_jax.acting.observations import observed
 from muzero_jax.agents.rollouts import RandomPlayer
 from muzero_jax.core.errors import UsageError
 from muzero_jax.core.types import Decision
-from muzero_jax.envs.atari_scores import human_normalised
 from muzero_jax.envs.catalogue import make_task
 from muzero_jax.envs.config import Atari, Envpool, Gymnasium
+from muzero_jax.envs.hosts.atari_scores import human_normalised
 
 
 def test_episodes_end_on_their_own_row():

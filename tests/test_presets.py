@@ -7,7 +7,7 @@ from muzero_jax import preset
 from muzero_jax.presets import PRESETS
 from muzero_jax.training.config import from_dict, to_dict
 from muzero_jax.training.custom import Custom
-from muzero_jax.training.devices import Devices
+from muzero_jax.training.hardware.devices import Devices
 from muzero_jax.training.iteration import Trainer
 
 

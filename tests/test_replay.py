@@ -11,7 +11,7 @@ from muzero_jax.replay.config import Memory
 from muzero_jax.replay.packing import Packing
 from muzero_jax.replay.priorities import draw
 from muzero_jax.replay.ring import Drawn, Replay
-from muzero_jax.training.memory import size_of
+from muzero_jax.training.hardware.memory import size_of
 
 KEY = jax.random.key(0)
 NUMBER = Spec(jax.ShapeDtypeStruct((), jnp.int32), 1, 1, 100)

@@ -21,7 +21,7 @@ from muzero_jax.reports.budget import Budget
 from muzero_jax.reports.episodes import Episodes
 from muzero_jax.reports.scenes import scene_for
 from muzero_jax.reports.scores import judge
-from muzero_jax.reports.study import Strength, Study, Subject, _student_t
+from muzero_jax.reports.study import Strength, Study, Subject
 from muzero_jax.reports.unrolls import unroll
 from muzero_jax.reports.writing import SIGNATURE, short_names
 
@@ -136,10 +136,6 @@ def test_small_games_get_more_positions_and_a_deeper_search():
     assert (large.lanes, budget((8, 8, 128), effort=2).lanes) == (4, 8)
     assert (small.simulations(64), large.simulations(64)) == ([0, 16, 64, 256], [0, 16, 64])
     assert small.simulations(0) == [0]
-
-
-def test_intervals_use_students_quantiles():
-    assert [_student_t(n) for n in (3, 10, 120)] == pytest.approx([3.182, 2.228, 1.980], rel=2e-3)
 
 
 def images(html):

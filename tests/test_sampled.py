@@ -11,9 +11,9 @@ from toys import KEY
 
 import muzero_jax
 from muzero_jax.core.actions import Actions
-from muzero_jax.envs.action_spaces import ActionCodec
 from muzero_jax.envs.catalogue import make_task
 from muzero_jax.envs.config import Envpool
+from muzero_jax.envs.hosts.action_spaces import ActionCodec
 from muzero_jax.models.sampled import Sampled
 
 

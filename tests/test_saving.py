@@ -13,12 +13,12 @@ from etils import epath
 
 import muzero_jax
 from muzero_jax.presets import PRESETS
-from muzero_jax.training import checkpoints, lease, run_folder
-from muzero_jax.training.best import Best
-from muzero_jax.training.checkpoints import Shelf
-from muzero_jax.training.devices import WHOLE, Devices
-from muzero_jax.training.metrics import Metrics, read_metrics
-from muzero_jax.training.run_folder import RunFolder
+from muzero_jax.training.hardware.devices import WHOLE, Devices
+from muzero_jax.training.storage import checkpoints, lease, run_folder
+from muzero_jax.training.storage.best import Best
+from muzero_jax.training.storage.checkpoints import Shelf
+from muzero_jax.training.storage.metrics import Metrics, read_metrics
+from muzero_jax.training.storage.run_folder import RunFolder
 
 
 def noise(iteration):

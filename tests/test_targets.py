@@ -15,7 +15,6 @@ from muzero_jax.core.support import Support, squash, unsquash
 from muzero_jax.core.types import Spec, Step
 from muzero_jax.envs.task import Task
 from muzero_jax.networks.config import Architecture
-from muzero_jax.networks.convolution import Conv, convolve
 from muzero_jax.networks.layers import rescale
 
 KEY = jax.random.key(0)
@@ -150,32 +149,7 @@ def test_loss_weights_at_the_uniform_start():
         "value_loss": 2 * np.log(3),
         "reward_loss": np.log(3),
         "discount_loss": np.log(3),
+        "clipped_values": 0,
         "loss": 1.25 * np.log(4) + 4 * np.log(3),
     }
     assert jax.tree.map(lambda x: x.item(), losses()) == pytest.approx(expected)
-
-
-def test_the_convolution_has_xlas_own_gradient():
-    inputs, kernel = jax.random.normal(KEY, (2, 6, 7, 3)), jax.random.normal(KEY, (3, 3, 3, 5))
-
-    def reference(x, w):
-        return jax.lax.conv_general_dilated(
-            x, w, (1, 1), "SAME", dimension_numbers=("NHWC", "HWIO", "NHWC")
-        )
-
-    ours, theirs = (
-        jax.jit(jax.grad(lambda x, w, f=f: jnp.sin(f(x, w)).sum(), (0, 1)))(inputs, kernel)
-        for f in (convolve, reference)
-    )
-    for a, b in zip(ours, theirs, strict=True):
-        np.testing.assert_allclose(a, b, atol=1e-4)
-
-
-def test_patches_are_a_strided_convolution():
-    frames, layer = jax.random.normal(KEY, (2, 3, 4, 6, 1)), Conv(5, size=2, stride=2)
-    found, params = jax.jit(layer.init_with_output)(KEY, frames)
-    kernel = params["params"]["kernel"].reshape(3, 2, 2, 5)
-    expected = jax.lax.conv_general_dilated(
-        frames[..., 0], kernel, (2, 2), "VALID", dimension_numbers=("NCHW", "IHWO", "NHWC")
-    )
-    np.testing.assert_allclose(found, expected, atol=1e-5)

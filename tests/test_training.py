@@ -14,13 +14,13 @@ from muzero_jax.agents.config import Puct
 from muzero_jax.core.types import Exploration
 from muzero_jax.envs.config import Board
 from muzero_jax.replay.packing import Packing
-from muzero_jax.training import memory
-from muzero_jax.training.checkpoints import Shelf
-from muzero_jax.training.devices import Devices
-from muzero_jax.training.fingerprint import fingerprint
+from muzero_jax.training.hardware import memory
+from muzero_jax.training.hardware.devices import Devices
 from muzero_jax.training.iteration import Trainer
-from muzero_jax.training.run_folder import RunFolder
-from muzero_jax.training.saved_state import restore
+from muzero_jax.training.storage.checkpoints import Shelf
+from muzero_jax.training.storage.fingerprint import fingerprint
+from muzero_jax.training.storage.run_folder import RunFolder
+from muzero_jax.training.storage.saved_state import restore
 
 
 def saved(config, path):
@@ -203,10 +203,11 @@ def test_impossible_configurations_are_refused(name, changes, message):
     [
         ("alphazero-backgammon", {"env": Board("kuhn_poker")}, "hidden information"),
         ("muzero-connect4", {"agent.efficiency.prefix_width": 8}, "one player's rewards"),
+        ("muzero-connect4", {"env": Board("leduc_holdem")}, "agent.support 1 cannot hold"),
         ("qlearning-frozenlake", {"env.name": "Blackjack-v1"}, "one-hot states"),
         (
             "muzero-connect4",
-            {"env": Board("kuhn_poker"), "eval_opponent": "rollouts:9"},
+            {"env": Board("kuhn_poker"), "eval_opponent": "rollouts:9", "agent.support": 2},
             "eval_opponent 'random'",
         ),
         ("muzero-cartpole", {"agent.network.layers": "conv"}, "no image to convolve"),

@@ -14,10 +14,10 @@ from etils import epath
 
 from muzero_jax.core.errors import NonFiniteError, UsageError
 from muzero_jax.core.types import PyTree
-from muzero_jax.training.checkpoints import Shelf
 from muzero_jax.training.config import flatten, from_dict, to_dict
-from muzero_jax.training.devices import WHOLE, Devices, on_one_device
-from muzero_jax.training.run_folder import RunFolder
+from muzero_jax.training.hardware.devices import WHOLE, Devices, on_one_device
+from muzero_jax.training.storage.checkpoints import Shelf
+from muzero_jax.training.storage.run_folder import RunFolder
 
 from .settings import Pipeline
 

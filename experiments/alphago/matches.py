@@ -2,7 +2,7 @@
 
 import sys
 
-from muzero_jax.acting.arena import play_match
+from muzero_jax.acting.matches.arena import play_match
 
 from .folder import Stage
 from .parts import Parts

@@ -8,8 +8,8 @@ from typing import Any
 import filelock
 
 from muzero_jax.core.errors import UsageError, unknown
-from muzero_jax.training import compile_cache
 from muzero_jax.training.config import from_dict, to_dict
+from muzero_jax.training.hardware import compile_cache
 
 from . import matches, planes, reinforce, supervised, value
 from .folder import STAGES, Stage

@@ -6,7 +6,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from muzero_jax.acting.arena import play_match
+from muzero_jax.acting.matches.arena import play_match
 from muzero_jax.agents.reinforce import Reinforce
 from muzero_jax.core.types import Batch, PyTree, Step
 from muzero_jax.training.learner import Learner, LearnerState

@@ -1,4 +1,4 @@
-"""A pipeline's players, as seats for `muzero_jax.acting.arena.play_match`."""
+"""A pipeline's players, as seats for `muzero_jax.acting.matches.arena.play_match`."""
 
 import dataclasses
 import functools
@@ -6,9 +6,9 @@ import os
 from pathlib import Path
 from typing import Literal
 
-from muzero_jax.acting.arena import Match
 from muzero_jax.acting.config import MAX_SIMULATIONS
-from muzero_jax.acting.seats import Compiled
+from muzero_jax.acting.matches.arena import Match
+from muzero_jax.acting.matches.seats import Compiled
 from muzero_jax.core.errors import UsageError
 from muzero_jax.core.types import PyTree
 from muzero_jax.envs.task import Task

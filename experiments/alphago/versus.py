@@ -6,8 +6,8 @@ from pathlib import Path
 
 import tyro
 
-from muzero_jax.acting.arena import play_match
-from muzero_jax.acting.opponents import standard_seat
+from muzero_jax.acting.matches.arena import play_match
+from muzero_jax.acting.matches.opponents import standard_seat
 from muzero_jax.cli.flags import check_seed
 from muzero_jax.core.errors import UsageError, exit_status
 

@@ -10,8 +10,8 @@ if TYPE_CHECKING:
     from muzero_jax.envs.check import check_env
     from muzero_jax.envs.mdp import FiniteMdp
     from muzero_jax.presets import preset
-    from muzero_jax.training.cluster import join
     from muzero_jax.training.config import Config, override
+    from muzero_jax.training.hardware.cluster import join
     from muzero_jax.training.ladder import ladder, saved_iterations
     from muzero_jax.training.loggers import TensorBoard
     from muzero_jax.training.run import Run, train
@@ -53,7 +53,7 @@ _HOMES = {
     "UsageError": "core.errors",
     "check_env": "envs.check",
     "evaluate_policy": "agents.tabular",
-    "join": "training.cluster",
+    "join": "training.hardware.cluster",
     "ladder": "training.ladder",
     "load": "training.trained",
     "override": "training.config",

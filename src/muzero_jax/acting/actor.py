@@ -10,10 +10,10 @@ from jax import Array, lax
 from muzero_jax.acting.config import SelfPlay
 from muzero_jax.acting.resignation import Resigning
 from muzero_jax.core.actions import Actions, random_legal
+from muzero_jax.core.batches import select
 from muzero_jax.core.history import newest
 from muzero_jax.core.sharding import Shards
 from muzero_jax.core.types import RESIGN, Decision, Env, Exploration, Player, PyTree, Step, TimeStep
-from muzero_jax.envs.auto_reset import select
 
 
 class ActorState(NamedTuple):

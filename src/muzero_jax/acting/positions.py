@@ -10,9 +10,9 @@ import numpy as np
 from jax import Array, lax
 from jax.typing import ArrayLike
 
+from muzero_jax.core.batches import select
 from muzero_jax.core.errors import UsageError
 from muzero_jax.core.types import Game, PyTree, TimeStep
-from muzero_jax.envs.auto_reset import select
 from muzero_jax.records.notation import MoveList, Notation
 from muzero_jax.records.sheets import SetUp
 
@@ -90,11 +90,12 @@ def _place(game: Any, boards: SetUp) -> tuple[TimeStep, Array]:
 def _play(game: Game, moves: Array) -> tuple[TimeStep, Array]:
     key = jax.random.key(0)
 
-    def move(step: TimeStep, action: Array) -> tuple[TimeStep, Array]:
+    def move(time: Array, carry: tuple[TimeStep, Array]) -> tuple[TimeStep, Array]:
+        (step, illegal), action = carry, moves[:, time]
         wanted = (action >= 0) & ~step.last
         legal = step.legal[jnp.arange(len(action)), action]
         moved = jax.vmap(game.step, (0, None, 0))(step.game, key, jnp.maximum(action, 0))
-        return select(wanted & legal, moved, step), wanted & ~legal
+        return select(wanted & legal, moved, step), illegal.at[:, time].set(wanted & ~legal)
 
-    step, illegal = lax.scan(move, jax.vmap(lambda _: game.reset(key))(moves), moves.T)
-    return step, illegal.T
+    start = jax.vmap(lambda _: game.reset(key))(moves), jnp.zeros(moves.shape, bool)
+    return lax.fori_loop(0, jnp.max(jnp.sum(moves >= 0, axis=1)), move, start)

@@ -11,9 +11,9 @@ import numpy as np
 from jax import lax
 
 from muzero_jax.acting.positions import begin, follow
+from muzero_jax.core.batches import select
 from muzero_jax.core.errors import UsageError
 from muzero_jax.core.types import Game, PyTree, Step, TimeStep
-from muzero_jax.envs.auto_reset import select
 from muzero_jax.records.record import Record
 
 # Results come from the records. With this komi a Go game that ends is never taken for a draw.

@@ -81,8 +81,6 @@ class Stochastic(Settings):
 
     outcomes: Natural = 0
     """Codes that chance can choose from after an action; 0 is a deterministic model."""
-    commitment_weight: NonNegative = 0.05
-    """Of the loss that keeps the encoder to the code that it chose."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -91,8 +89,6 @@ class Sampling(Settings):
 
     actions: Annotated[int, Ge(0), Le(1024)] = 0
     """Drawn at each node; 0 searches every action."""
-    uniform: Fraction = 0.1
-    """The share of each factor's draws that ignores the policy. The prior corrects for it."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -160,6 +156,9 @@ class Zero(Settings):
             "agent.search.normalise 'tree' needs agent.engine 'compact'": on_mctx
             and isinstance(search, Puct)
             and search.normalise == "tree",
+            "'board' layers predict one next board: with agent.stochastic use 'dense' or 'conv'": (
+                codes and self.network.layers == "board"
+            ),
             "agent.stochastic needs agent.engine 'compact'": codes and on_mctx,
             # The last would give an afterstate a value that does not depend on its action.
             "agent.stochastic cannot be combined with agent.sampling, the value prefix or "

@@ -119,6 +119,10 @@ def zero_losses(
         if network.projector is not None:
             gaps = inconsistency(network, params, imagined, real)
             losses["consistency_loss"] = over_steps(gaps, targets.moved)
+        if network.imagines_boards:
+            seen = lax.collapse(targets.next_obs, 2).swapaxes(0, 1)
+            surprise = optax.sigmoid_binary_cross_entropy(apply("board", imagined), seen)
+            losses["board_loss"] = over_steps(jnp.mean(surprise, axis=-1), targets.moved)
     predictions = apply("predict", lax.collapse(states, 0, 2))
     policy, value = (x.reshape(steps + 1, batch_size, -1) for x in predictions)
     if not steps:
@@ -127,5 +131,6 @@ def zero_losses(
     surprises = -jnp.sum(targets.policy.swapaxes(0, 1) * actions.log_softmax(policy), axis=-1)
     losses["policy_loss"] = over_steps(surprises / len(actions.sizes), 1.0)
     losses["value_loss"] = cross_entropy(value, support.encode(targets.value), targets.value_mask)
-    error = jnp.abs(support.decode(value[0]) - targets.value[:, 0]) * targets.value_mask[:, 0]
-    return losses, error
+    first, has_value = targets.value[:, 0], targets.value_mask[:, 0]
+    losses["clipped_values"] = (support.clips(first) & has_value).astype(jnp.float32)
+    return losses, jnp.abs(support.decode(value[0]) - first) * has_value

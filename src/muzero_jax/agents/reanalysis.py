@@ -11,9 +11,8 @@ from muzero_jax.core.types import Decision, Exploration, Player, PyTree, Step, T
 def decide_again(player: Player, params: PyTree, key: Array, rows: Step, span: slice) -> Decision:
     """A player's `[B, T]` decisions in a span of each window."""
     obs, legal = jax.tree.map(lambda x: lax.collapse(x[:, span], 0, 2), (rows.obs, rows.legal))
-    zero = jnp.zeros(len(legal), jnp.float32)
-    step = TimeStep(obs, legal, zero, zero + 1, zero > 0, zero > 0, None)
-    decision = player.act(params, key, step, Exploration(temperature=zero))
+    explore = Exploration(temperature=jnp.zeros(len(legal), jnp.float32))
+    decision = player.act(params, key, TimeStep.showing(obs, legal), explore)
     return jax.tree.map(lambda x: x.reshape(len(rows.last), -1, *x.shape[1:]), decision)
 
 

@@ -9,8 +9,8 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from muzero_jax import search
+from muzero_jax.core.actions import random_legal
 from muzero_jax.core.types import Chance, Decision, Exploration, Game, Model, PyTree, TimeStep
-from muzero_jax.envs.auto_reset import random_legal
 from muzero_jax.models.dice import Dice
 from muzero_jax.models.simulator import Simulator
 

@@ -34,15 +34,16 @@ from muzero_jax.models.learned import Learned
 from muzero_jax.models.prefixed import Prefixed
 from muzero_jax.models.sampled import Sampled, chosen
 from muzero_jax.models.simulator import Simulator, by_network
-from muzero_jax.networks.assembly import Assembly, MakeNetwork
+from muzero_jax.networks.assembly import Assembly, MakeNetwork, built_in
 from muzero_jax.networks.chance import ChanceNetwork
 from muzero_jax.networks.efficient import Projector, ValuePrefix
-from muzero_jax.networks.zero import ZeroNetwork
 from muzero_jax.search import Search, with_chance
 from muzero_jax.search.choices import sample
 from muzero_jax.search.noise import mask_logits
 
 _LONGEST_RETURN = 1024
+_COMMITMENT_WEIGHT = 0.05  # keeps the encoder to the chance code that it chose
+_BOARD_WEIGHT = 20.0  # of a mean over cells, few of which change
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -71,7 +72,7 @@ class ZeroAgent:
         config, extras, bins = self.config, self.config.efficiency, self.support.size
         codes = config.stochastic.outcomes
         return Assembly(
-            ZeroNetwork(config.network, self.seen, bins, config.model == "learned")
+            built_in(config.network, self.seen, bins, config.model == "learned")
             if self.custom_network is None
             else self.custom_network(self.seen, bins),
             Projector(extras.projection_width) if extras.consistency_weight else None,
@@ -88,8 +89,8 @@ class ZeroAgent:
     @property
     def model(self) -> Model:
         """What the search plans with."""
-        count, uniform = self.config.sampling.actions, self.config.sampling.uniform
-        return Sampled(self._model, Actions.of(self.spec), count, uniform) if count else self._model
+        count = self.config.sampling.actions
+        return Sampled(self._model, Actions.of(self.spec), count) if count else self._model
 
     @property
     def _model(self) -> Model:
@@ -120,7 +121,8 @@ class ZeroAgent:
         lengths |= {"action": unrolled, "policy": unrolled}
         if self.config.reanalyse.share:
             return lengths
-        looks_ahead = self.network.projector is not None or self.network.chance is not None
+        network = self.network
+        looks_ahead = network.projector or network.chance or network.imagines_boards
         return lengths | {"obs": unrolled if looks_ahead else 1, "legal": 1}
 
     @property
@@ -200,8 +202,10 @@ class ZeroAgent:
         weights = {
             "value_loss": self.config.value_weight,
             "consistency_loss": self.config.efficiency.consistency_weight,
+            "board_loss": _BOARD_WEIGHT,
             "afterstate_loss": self.config.value_weight,
-            "commitment_loss": self.config.stochastic.commitment_weight,
+            "commitment_loss": _COMMITMENT_WEIGHT,
+            "clipped_values": 0.0,
         }
         total = jnp.sum(jnp.stack([weights.get(name, 1) * x for name, x in parts.items()]), axis=0)
         return {"loss": total, **parts}, error

@@ -14,7 +14,8 @@ from muzero_jax.agents.config import Zero
 from muzero_jax.agents.zero import ZeroAgent
 from muzero_jax.bench.measure import Workload
 from muzero_jax.bench.workloads import model_calls
-from muzero_jax.envs.auto_reset import AutoReset, random_legal
+from muzero_jax.core.actions import random_legal
+from muzero_jax.envs.auto_reset import AutoReset
 from muzero_jax.envs.catalogue import make_task
 from muzero_jax.envs.config import Board, GameName
 from muzero_jax.networks.config import Architecture

@@ -6,7 +6,7 @@ import importlib
 import sys
 import time
 
-from muzero_jax.core.errors import Interrupted, NonFiniteError, UsageError, unknown
+from muzero_jax.core.errors import exit_status, unknown
 
 STARTED = time.monotonic()
 _OBJECTS_BETWEEN_COLLECTIONS = 50_000
@@ -38,18 +38,10 @@ def main(arguments: list[str] | None = None) -> int:
     # again and again, and once more on the way out.
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     atexit.register(gc.freeze)
-    try:
-        if command not in _COMMANDS:
-            raise unknown("command", command, _COMMANDS)
-        importlib.import_module(f"{__name__}.{command}").run(rest)
-    except (UsageError, NonFiniteError) as error:
-        print(f"muzero-jax: {error}", file=sys.stderr)
-        return 2 if isinstance(error, UsageError) else 1
-    except OSError as error:
-        print(f"muzero-jax: {error}", file=sys.stderr)
-        return 2
-    except Interrupted as stop:
-        print(stop, file=sys.stderr)
-    except KeyboardInterrupt:
-        return 130
-    return 0
+    return exit_status("muzero-jax", lambda: _run(command, rest))
+
+
+def _run(command: str, arguments: list[str]) -> None:
+    if command not in _COMMANDS:
+        raise unknown("command", command, _COMMANDS)
+    importlib.import_module(f"{__name__}.{command}").run(arguments)

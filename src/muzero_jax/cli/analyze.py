@@ -7,7 +7,7 @@ import tyro
 
 from muzero_jax.cli.flags import parse
 from muzero_jax.core.errors import UsageError
-from muzero_jax.training.run_folder import RunFolder
+from muzero_jax.training.storage.run_folder import RunFolder
 
 
 @dataclasses.dataclass

@@ -9,13 +9,14 @@ from typing import TYPE_CHECKING, Any
 
 import tyro
 
+from muzero_jax.acting.config import MAX_SIMULATIONS
 from muzero_jax.cli.flags import parse
 from muzero_jax.core.errors import UsageError
 from muzero_jax.envs.config import Board
 from muzero_jax.play.engines.budget import Budget
 from muzero_jax.play.engines.console import Console
 from muzero_jax.records.extra import library
-from muzero_jax.training.run_folder import RunFolder
+from muzero_jax.training.storage.run_folder import RunFolder
 
 if TYPE_CHECKING:
     from muzero_jax.play.thinker import Thinker
@@ -64,7 +65,7 @@ def _check(protocol: str, options: Options) -> None:
     if protocol != "gtp":
         library(name)
     ranges = {
-        "simulations": (options.simulations or 0, 0, 1_000_000),
+        "simulations": (options.simulations or 0, 0, MAX_SIMULATIONS),
         "megabytes": (options.megabytes, 1, 2**20),
         "leaves": (options.leaves, 1, 1024),
         "move-overhead": (options.move_overhead, 0, 10_000),

@@ -9,8 +9,8 @@ import tyro
 
 from muzero_jax.cli.flags import check_seed, parse
 from muzero_jax.core.errors import UsageError
-from muzero_jax.envs.atari_scores import human_normalised
-from muzero_jax.training.run_folder import RunFolder
+from muzero_jax.envs.hosts.atari_scores import human_normalised
+from muzero_jax.training.storage.run_folder import RunFolder
 
 if TYPE_CHECKING:
     from muzero_jax.training.trained import TrainedAgent
@@ -87,7 +87,7 @@ def _returns(agent: "TrainedAgent", options: Options) -> tuple[dict[str, Any], s
 
 
 def _match(agent: "TrainedAgent", options: Options) -> tuple[dict[str, Any], str]:
-    from muzero_jax.acting.arena import Played
+    from muzero_jax.acting.matches.arena import Played
 
     games, finished = 100 if options.games is None else options.games, 0
     shown = time.monotonic()

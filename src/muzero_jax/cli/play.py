@@ -4,7 +4,7 @@ from typing import Literal
 import tyro
 
 from muzero_jax.cli.flags import check_seed, parse
-from muzero_jax.training.run_folder import RunFolder
+from muzero_jax.training.storage.run_folder import RunFolder
 
 
 @dataclasses.dataclass

@@ -72,7 +72,7 @@ def _make_rows(games: list[Any], moves: int, show: Callable[[str], None]) -> int
     from muzero_jax.envs.boards import board_task
     from muzero_jax.envs.config import Board
     from muzero_jax.records.notation import go_size
-    from muzero_jax.training import compile_cache
+    from muzero_jax.training.hardware import compile_cache
 
     compile_cache.enable()
     rows = 0

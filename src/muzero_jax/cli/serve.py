@@ -3,7 +3,7 @@ import dataclasses
 import tyro
 
 from muzero_jax.cli.flags import parse
-from muzero_jax.training.run_folder import RunFolder
+from muzero_jax.training.storage.run_folder import RunFolder
 
 
 @dataclasses.dataclass

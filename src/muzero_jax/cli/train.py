@@ -6,12 +6,12 @@ import tyro
 
 from muzero_jax.cli import STARTED
 from muzero_jax.cli.flags import parse
-from muzero_jax.core.errors import UsageError, unknown
+from muzero_jax.core.errors import Interrupted, UsageError, unknown
 from muzero_jax.presets import PRESETS
-from muzero_jax.training.cluster import join
 from muzero_jax.training.config import Config, checked
-from muzero_jax.training.run_folder import RunFolder
+from muzero_jax.training.hardware.cluster import join
 from muzero_jax.training.stopping import Stopping
+from muzero_jax.training.storage.run_folder import RunFolder
 
 
 @dataclasses.dataclass
@@ -68,13 +68,17 @@ def run(arguments: list[str]) -> None:
 
     from muzero_jax.training.run import train
 
-    done = train(
-        config,
-        options.out,
-        iterations=options.iterations,
-        minutes=options.minutes,
-        devices=options.devices,
-        profile=options.profile,
-        started=STARTED,
-    )
-    print(f"{options.out} holds the agent of iteration {done.iteration}.", file=sys.stderr)
+    try:
+        done = train(
+            config,
+            options.out,
+            iterations=options.iterations,
+            minutes=options.minutes,
+            devices=options.devices,
+            profile=options.profile,
+            started=STARTED,
+        )
+    except Interrupted as stop:  # the run is saved, so nothing has failed
+        print(stop, file=sys.stderr)
+    else:
+        print(f"{options.out} holds the agent of iteration {done.iteration}.", file=sys.stderr)

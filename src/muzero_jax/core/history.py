@@ -19,17 +19,12 @@ def remembering(spec: Spec, length: int) -> Spec:
     return dataclasses.replace(spec, observation=History(frames, actions))
 
 
-def blank(frame: PyTree, length: int, action_shape: tuple[int, ...] = ()) -> History:
-    """Nothing seen yet, for a batch of frames like this."""
-    frames = jax.tree.map(lambda x: jnp.zeros((len(x), length, *x.shape[1:]), x.dtype), frame)
-    count = len(jax.tree.leaves(frame)[0])
-    return History(frames, jnp.full((count, length, *action_shape), -1, jnp.int32))
-
-
 def start(frame: PyTree, length: int, action_shape: tuple[int, ...] = ()) -> History:
     """The histories of a batch of episodes that begin with these frames."""
-    empty = blank(frame, length, action_shape)
-    return push(empty, frame, empty.actions[:, 0], jnp.ones(len(empty.actions), bool))
+    frames = jax.tree.map(lambda x: jnp.zeros((len(x), length, *x.shape[1:]), x.dtype), frame)
+    count = len(jax.tree.leaves(frame)[0])
+    empty = History(frames, jnp.full((count, length, *action_shape), -1, jnp.int32))
+    return push(empty, frame, empty.actions[:, 0], jnp.ones(count, bool))
 
 
 def push(history: History, frame: PyTree, action: Array, first: Array) -> History:

@@ -7,7 +7,9 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from muzero_jax.core.types import RESIGN, Game, PyTree, Spec, TimeStep
+from muzero_jax.core.actions import random_legal
+from muzero_jax.core.batches import select
+from muzero_jax.core.types import RESIGN, Game, Spec, TimeStep
 
 # The next game's random opening is played a little at each step, so that no step waits for all of
 # it. At this pace it is nearly always complete when the current game ends.
@@ -23,24 +25,6 @@ class Tables(NamedTuple):
     playing: TimeStep
     moves: Array
     next_up: Opening
-
-
-def highest_legal(draws: Array, legal: Array) -> Array:
-    """The legal action with the highest of the uniform `draws`."""
-    return jnp.argmax(jnp.where(legal, draws, -1), axis=-1).astype(jnp.int32)
-
-
-def random_legal(key: Array, legal: Array) -> Array:
-    return highest_legal(jax.random.uniform(key, legal.shape), legal)
-
-
-def select(condition: Array, if_true: PyTree, if_false: PyTree) -> PyTree:
-    """Chooses between two batched pytrees, row by row."""
-
-    def choose(a: Array, b: Array) -> Array:
-        return jnp.where(condition.reshape(-1, *[1] * (a.ndim - 1)), a, b)
-
-    return jax.tree.map(choose, if_true, if_false)
 
 
 def _conceded(step: TimeStep, resigned: Array) -> TimeStep:

@@ -3,11 +3,11 @@
 from typing import Any
 
 from muzero_jax.core.errors import UsageError
-from muzero_jax.envs.atari import atari_task
 from muzero_jax.envs.boards import board_task, minatar_task
 from muzero_jax.envs.config import Atari, Board, EnvConfig, Envpool, Gymnasium, MinAtar, Own
-from muzero_jax.envs.envpool import envpool_task
-from muzero_jax.envs.gymnasium import gymnasium_task
+from muzero_jax.envs.hosts.atari import atari_task
+from muzero_jax.envs.hosts.envpool import envpool_task
+from muzero_jax.envs.hosts.gymnasium import gymnasium_task
 from muzero_jax.envs.own import own_task
 from muzero_jax.envs.task import Task
 

@@ -14,7 +14,7 @@ from muzero_jax.core.errors import UsageError
 from muzero_jax.core.types import Chance, Game, PyTree, Spec, TimeStep
 from muzero_jax.envs.chance import SampledChance
 from muzero_jax.envs.config import Own
-from muzero_jax.envs.gymnasium import Factory, factory_task
+from muzero_jax.envs.hosts.gymnasium import Factory, factory_task
 from muzero_jax.envs.pgx_game import PgxGame
 from muzero_jax.envs.task import Task
 

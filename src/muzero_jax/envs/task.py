@@ -8,10 +8,10 @@ from jax import Array
 
 from muzero_jax.core.sharding import Shards
 from muzero_jax.core.types import Chance, Env, Game, PyTree, Spec, TimeStep
-from muzero_jax.envs.action_spaces import ActionCodec
 from muzero_jax.envs.auto_reset import AutoReset
 from muzero_jax.envs.history import WithHistory
-from muzero_jax.envs.pool import Open, Pool
+from muzero_jax.envs.hosts.action_spaces import ActionCodec
+from muzero_jax.envs.hosts.pool import Open, Pool
 from muzero_jax.envs.symmetries import Symmetries
 
 

@@ -8,8 +8,8 @@ import jax.numpy as jnp
 import mctx
 from jax import Array
 
+from muzero_jax.core.batches import select
 from muzero_jax.core.types import PyTree, TimeStep
-from muzero_jax.envs.auto_reset import select
 from muzero_jax.models.learned import Learned
 from muzero_jax.search.chance_nodes import side_by_side
 

@@ -26,7 +26,7 @@ class Sampled:
     model: Model
     actions: Actions
     count: int
-    uniform: float  # the share of the proposal that is spread over all legal choices
+    uniform: float = 0.1  # the share of the proposal that is spread over all legal choices
 
     def draw(self, key: Array, logits: Array, legal: Array) -> tuple[Array, Array]:
         """`[B, K]` actions and their logits, which are -inf for a repeat.

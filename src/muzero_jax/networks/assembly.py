@@ -11,11 +11,21 @@ from jax import Array
 from muzero_jax.core.errors import UsageError
 from muzero_jax.core.support import TURNS
 from muzero_jax.core.types import PyTree, Spec
+from muzero_jax.networks.board import BoardNetwork, is_small_board
 from muzero_jax.networks.chance import ChanceNetwork
+from muzero_jax.networks.config import Architecture
 from muzero_jax.networks.efficient import Carry, Projector, ValuePrefix
+from muzero_jax.networks.zero import ZeroNetwork
 
 MakeNetwork = Callable[[Spec, int], nn.Module]
 """`(spec, num_bins)` to a module with `represent`, `predict` and, for MuZero, `dynamics`."""
+
+
+def built_in(architecture: Architecture, spec: Spec, num_bins: int, dynamics: bool) -> nn.Module:
+    shrinks = architecture.stem or architecture.downsampling
+    on_board = architecture.layers == "board" and is_small_board(spec) and not shrinks
+    kind = BoardNetwork if on_board else ZeroNetwork
+    return kind(architecture, spec, num_bins, dynamics)
 
 
 class Assembly(nn.Module):
@@ -24,6 +34,10 @@ class Assembly(nn.Module):
     prefix: ValuePrefix | None = None
     precision: str = "float32"  # that the main network gets its weights in
     chance: ChanceNetwork | None = None
+
+    @property
+    def imagines_boards(self) -> bool:
+        return isinstance(self.main, BoardNetwork) and self.main.has_dynamics
 
     @nn.nowrap
     def apply(self, variables: PyTree, *inputs: PyTree, **options: Any) -> Any:  # type: ignore[override]
@@ -51,6 +65,9 @@ class Assembly(nn.Module):
     def predict(self, state: Array) -> tuple[Array, Array]:
         policy, value = self.main.predict(state)
         return policy.astype(jnp.float32), value.astype(jnp.float32)
+
+    def board(self, state: Array) -> Array:
+        return self.main.board(state).astype(jnp.float32)
 
     def project(self, state: Array) -> tuple[Array, Array]:
         assert self.projector is not None

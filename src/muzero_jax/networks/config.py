@@ -20,8 +20,14 @@ class Architecture(Settings):
     """Show each older frame of a history as its difference from the next."""
     past_actions: bool = True
     """Show the actions of a history."""
-    layers: Literal["dense", "conv"] = "dense"
-    """Dense layers on the flattened observation, or 3x3 convolutions on a board or image."""
+    layers: Literal["dense", "conv", "board"] = "dense"
+    """Dense layers on the flattened observation; 3x3 convolutions on a board or image; or dense
+    layers on a board's windows, with dynamics that predict the next board. That needs one board of
+    at most 512 booleans, and no stem. On anything else 'board' is 'dense'."""
+    window: Count = 4
+    """The side of the windows that 'board' layers read."""
+    window_features: Count = 32
+    """Found in each, by shared weights."""
     width: Count = 128
     """Features, or channels."""
     blocks: Natural = 2

@@ -4,12 +4,16 @@ On a CPU, XLA's own gradient runs about 15 times slower in a loop than outside o
 is not rewritten into the one layout that has a fast kernel. Here it is written in that layout.
 """
 
+import functools
+
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array, lax
 
 _LAYOUT = ("NHWC", "HWIO", "NHWC")
+_MOST_WASTE = 4  # times the arithmetic that a convolution needs, for one product to do it faster
 
 
 def _nhwc(inputs: Array, kernel: Array, padding: int) -> Array:
@@ -18,28 +22,37 @@ def _nhwc(inputs: Array, kernel: Array, padding: int) -> Array:
     )
 
 
-@jax.custom_vjp
-def convolve(inputs: Array, kernel: Array) -> Array:
-    """`[N, H, W, I]` with an odd, square `[K, K, I, O]` kernel, keeping the board's size."""
-    return _nhwc(inputs, kernel, len(kernel) // 2)
+@functools.partial(jax.custom_vjp, nondiff_argnums=(2,))
+def convolve(inputs: Array, kernel: Array, padding: int) -> Array:
+    """`[N, H, W, I]` with a square `[K, K, I, O]` kernel."""
+    return _nhwc(inputs, kernel, padding)
 
 
-def _forward(inputs: Array, kernel: Array) -> tuple[Array, tuple[Array, Array]]:
-    return convolve(inputs, kernel), (inputs, kernel)
+def _forward(inputs: Array, kernel: Array, padding: int) -> tuple[Array, tuple[Array, Array]]:
+    return convolve(inputs, kernel, padding), (inputs, kernel)
 
 
-def _backward(saved: tuple[Array, Array], cotangent: Array) -> tuple[Array, Array]:
+def _backward(padding: int, saved: tuple[Array, Array], cotangent: Array) -> tuple[Array, Array]:
     inputs, kernel = saved
-    padding = len(kernel) // 2
     # The barriers keep XLA from folding the transposes back into the convolutions.
     flipped, by_channel, as_kernel = lax.optimization_barrier(
         (kernel[::-1, ::-1].swapaxes(2, 3), inputs.swapaxes(0, 3), jnp.moveaxis(cotangent, 0, 2))
     )
     kernel_gradient = lax.optimization_barrier(_nhwc(by_channel, as_kernel, padding))
-    return _nhwc(cotangent, flipped, padding), jnp.moveaxis(kernel_gradient, 0, 2)
+    return _nhwc(cotangent, flipped, len(kernel) - 1 - padding), jnp.moveaxis(kernel_gradient, 0, 2)
 
 
 convolve.defvjp(_forward, _backward)
+
+
+def _as_one_product(image: Array, matrix: Array, size: int) -> Array:
+    """An unpadded convolution as a dense layer, with a copy of the kernel for each window."""
+    numbers = np.arange(image[0].size).reshape(image.shape[1:])
+    windows = np.lib.stride_tricks.sliding_window_view(numbers, (size, size, image.shape[-1]))
+    reads = numbers.reshape(-1, 1, 1) == windows.reshape(1, -1, len(matrix))
+    weights = reads.reshape(-1, len(matrix)).astype(matrix.dtype) @ matrix
+    outputs = lax.collapse(image, 1) @ weights.reshape(numbers.size, -1)
+    return outputs.reshape(len(image), *windows.shape[:2], -1)
 
 
 def as_channels(frames: Array) -> Array:
@@ -77,8 +90,10 @@ class Conv(nn.Module):
             cut = lax.optimization_barrier(frames).reshape(count, length, rows, size, columns, -1)
             patches = cut.transpose(0, 2, 4, 1, 3, 5).reshape(-1, len(matrix))
             outputs = (patches @ matrix).reshape(count, rows, columns, -1)
-        elif self.padded and stride == 1 and size % 2 and jax.default_backend() == "cpu":
-            outputs = convolve(as_channels(frames), kernel)
+        elif not self.padded and stride == 1 and height * width <= _MOST_WASTE * size**2:
+            outputs = _as_one_product(as_channels(frames), matrix, size)
+        elif stride == 1 and (size % 2 or not self.padded) and jax.default_backend() == "cpu":
+            outputs = convolve(as_channels(frames), kernel, size // 2 if self.padded else 0)
         else:
             padding = "SAME" if self.padded else "VALID"
             outputs = lax.conv_general_dilated(

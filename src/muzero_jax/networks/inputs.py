@@ -40,7 +40,7 @@ class Inputs(nn.Module):
                 "Use agent.network.layers 'dense', with no stem and no downsampling."
             )
 
-        if sizes.layers == "dense":
+        if sizes.layers != "conv":
             if actions is not None:
                 chosen = Actions.of(self.spec).marks(actions)
                 vectors.append(chosen.reshape(len(actions), -1))

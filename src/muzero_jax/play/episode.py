@@ -13,7 +13,7 @@ from muzero_jax.agents.zero import ZeroAgent
 from muzero_jax.core import history
 from muzero_jax.core.errors import UsageError, check_finite
 from muzero_jax.core.types import Game, PyTree, TimeStep
-from muzero_jax.envs.pool import Outcome
+from muzero_jax.envs.hosts.pool import Outcome
 from muzero_jax.play.diagram import Diagram, tiles_of
 from muzero_jax.play.pictures import board_picture, minatar_picture
 from muzero_jax.play.thought import Edge, Nodes, Thought
@@ -108,9 +108,11 @@ class Episode:
         return TimeStep(*fields)
 
     def _see(self, step: TimeStep, action: np.ndarray | None) -> None:
-        if (length := self.agent.config.agent.history) > 1:
-            past = None if action is None else self._step.obs
-            step = step._replace(obs=_remember(length, past, step, action))
+        length = self.agent.config.agent.history
+        if length > 1 and action is None:
+            step = step._replace(obs=_start(step.obs, length, self.agent.task.spec.action_shape))
+        elif length > 1:
+            step = step._replace(obs=_push(self._step.obs, step.obs, action, step.first))
         self._step: TimeStep = jax.device_get(step)
 
     def _think(self, simulations: int | None) -> tuple[np.ndarray, Thought]:
@@ -161,12 +163,8 @@ def _step(game: Game, seed: Array, time: Array, state: PyTree, action: Array) ->
     return jax.vmap(game.step)(state, _key(seed, time, 1)[None], action)
 
 
-@functools.partial(jax.jit, static_argnums=0)
-def _remember(length: int, past: PyTree, step: TimeStep, action: Array | None) -> PyTree:
-    if action is None:
-        past = history.blank(step.obs, length)
-        action = past.actions[:, 0]
-    return history.push(past, step.obs, action, step.first)
+_start = jax.jit(history.start, static_argnums=(1, 2))
+_push = jax.jit(history.push)
 
 
 @functools.partial(jax.jit, static_argnums=0)

@@ -17,7 +17,7 @@ from muzero_jax.core.types import Game, TimeStep
 from muzero_jax.envs.config import Board
 from muzero_jax.records.notation import notation_for
 from muzero_jax.records.sheets import GoSheet, Sheet, sheet_of
-from muzero_jax.training.compile_cache import UNOPTIMISED
+from muzero_jax.training.hardware.compile_cache import UNOPTIMISED
 from muzero_jax.training.trained import TrainedAgent
 
 
@@ -122,10 +122,7 @@ def _player(step: TimeStep) -> int:
 @functools.partial(jax.jit, static_argnums=(0, 1), compiler_options=UNOPTIMISED)
 def _begin(game: Game, length: int, start: Any, komi: Array | None) -> TimeStep:
     step: TimeStep = jax.tree.map(lambda x: x[None], begin(game, start, komi))
-    if length == 1:
-        return step
-    blank = history.blank(step.obs, length)
-    return step._replace(obs=history.push(blank, step.obs, blank.actions[:, 0], jnp.ones(1, bool)))
+    return step if length == 1 else step._replace(obs=history.start(step.obs, length))
 
 
 @functools.partial(jax.jit, static_argnums=(0, 1), compiler_options=UNOPTIMISED)

@@ -25,17 +25,16 @@ TICTACTOE = Config(
 MUZERO_CONNECT4 = Config(
     env=Board("connect_four", random_start=30),
     agent=Zero(
-        network=Architecture(width=128, blocks=2, dynamics_blocks=1),
-        # A young model's Q is mostly noise, and following it closely teaches racing, not defence.
-        search=Gumbel(value_scale=0.05, rescale_values=False),
-        simulations=12,
-        unroll=3,
+        network=Architecture(layers="board", width=128, blocks=1, dynamics_blocks=0),
+        search=Gumbel(value_scale=0.2, rescale_values=False),
+        simulations=8,
+        unroll=1,
         td_lambda=0.8,
     ),
     self_play=SelfPlay(envs=256, steps=16, temperature=1.0),
-    replay=Memory(steps=1024),
-    learning=Learning(batch_size=1024, updates=20, learning_rate=8e-3),
-    schedule=1000,
+    replay=Memory(steps=256),
+    learning=Learning(batch_size=512, updates=16, learning_rate=0.025),
+    schedule=2000,
     eval_every=200,
 )
 
@@ -43,15 +42,15 @@ ALPHAZERO_CONNECT4 = Config(
     env=Board("connect_four", random_start=24),
     agent=Zero(
         model="rules",
-        network=Architecture(width=128, blocks=3),
-        search=Gumbel(value_scale=0.15, rescale_values=False),
-        simulations=24,
-        td_lambda=0.7,
+        network=Architecture(layers="board", width=128, blocks=1),
+        search=Gumbel(value_scale=0.2, rescale_values=False),
+        simulations=8,
+        td_lambda=0.8,
     ),
-    self_play=SelfPlay(envs=256, steps=16),
-    replay=Memory(steps=1024),
-    learning=Learning(batch_size=1024, updates=24),
-    schedule=1200,
+    self_play=SelfPlay(envs=256, steps=16, temperature=1.0),
+    replay=Memory(steps=256),
+    learning=Learning(batch_size=512, updates=20, learning_rate=0.02),
+    schedule=4000,
     eval_every=250,
 )
 

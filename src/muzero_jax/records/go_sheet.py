@@ -7,10 +7,9 @@ import numpy as np
 from sgfmill import boards, sgf
 
 from muzero_jax.core.errors import UsageError
+from muzero_jax.envs.config import KOMI
 from muzero_jax.records.base_sheet import Sheet, by_colour, one_line
 from muzero_jax.records.notation import move_list
-
-KOMI = 7.5
 
 
 class GoPosition(NamedTuple):

@@ -1,11 +1,11 @@
 """A game in progress in its own world's notation, kept on the host."""
 
 from muzero_jax.core.errors import UsageError
-from muzero_jax.envs.config import Board, EnvConfig
+from muzero_jax.envs.config import KOMI, Board, EnvConfig
 from muzero_jax.records.base_sheet import Sheet
 from muzero_jax.records.chess_sheet import ChessSheet
 from muzero_jax.records.fen import ChessPosition
-from muzero_jax.records.go_sheet import KOMI, GoPosition, GoSheet
+from muzero_jax.records.go_sheet import GoPosition, GoSheet
 from muzero_jax.records.notation import go_size, move_list
 from muzero_jax.records.sfen import ShogiPosition
 from muzero_jax.records.shogi_sheet import ShogiSheet

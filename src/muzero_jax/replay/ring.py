@@ -10,6 +10,7 @@ from jax import Array
 from jax.typing import DTypeLike
 
 from muzero_jax.core import history
+from muzero_jax.core.actions import inverse_cdf
 from muzero_jax.core.sharding import Shards
 from muzero_jax.core.types import Batch, Spec, Step
 from muzero_jax.replay.config import Memory
@@ -101,11 +102,13 @@ class Replay:
             return Drawn(env.astype(jnp.int32), age.astype(jnp.int32), jnp.ones(count, jnp.float32))
         ages = self._time(ring, jnp.arange(self.config.steps, dtype=jnp.int32))  # its own inverse
         usable = (ages >= 1) & (ages <= oldest)
-        priority = jnp.where(usable[:, None], ring.priority, 0)
-        time, env = jnp.divmod(draw(key, priority.ravel(), count), self.envs)
+        by_time = jnp.where(usable, jnp.sum(ring.priority, axis=1), 0)  # the one pass over all
+        time_key, env_key = jax.random.split(key)
+        time = draw(time_key, by_time, count)
+        env = inverse_cdf(jax.random.uniform(env_key, (count, 1)), ring.priority[time])
         start, end = self.config.correction
         power = start + (end - start) * jnp.minimum(progress, 1)
-        mean = jnp.sum(priority) / (oldest * self.envs)
+        mean = jnp.sum(by_time) / (oldest * self.envs)
         return Drawn(env, ages[time], (mean / ring.priority[time, env]) ** power)
 
     def together(self, parts: list[Drawn]) -> Drawn:

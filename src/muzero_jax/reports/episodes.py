@@ -13,7 +13,7 @@ from muzero_jax.acting.config import Resignation
 from muzero_jax.core.errors import check_finite
 from muzero_jax.core.returns import n_step_returns
 from muzero_jax.core.types import Env, PyTree, Step
-from muzero_jax.training.compile_cache import UNOPTIMISED
+from muzero_jax.training.hardware.compile_cache import UNOPTIMISED
 from muzero_jax.training.trained import TrainedAgent
 
 _MOST_ESTIMATED = 0.1

@@ -7,7 +7,7 @@ from typing import Any
 import jinja2
 import numpy as np
 
-from muzero_jax.envs.config import Board
+from muzero_jax.envs.config import KOMI, Board
 from muzero_jax.records.notation import move_list
 from muzero_jax.reports import canvas, plots
 from muzero_jax.reports.drawings import draw_plan
@@ -42,7 +42,7 @@ def _game(study: Study) -> str:
     """Runs share axes only where their returns mean the same."""
     agent = study.run.agent
     komi = getattr(agent.config.env, "komi", None)
-    return agent.task.name + ("" if komi in (None, 7.5) else f" with komi {komi:g}")
+    return agent.task.name + ("" if komi in (None, KOMI) else f" with komi {komi:g}")
 
 
 def _plans(study: Study) -> list[Any]:

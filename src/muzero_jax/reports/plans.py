@@ -12,13 +12,13 @@ from jax import Array, lax
 from muzero_jax.acting.actor import ActorState
 from muzero_jax.agents.zero import ZeroAgent
 from muzero_jax.core.actions import Actions
+from muzero_jax.core.batches import select
 from muzero_jax.core.history import newest
 from muzero_jax.core.types import Model, PyTree, TimeStep
-from muzero_jax.envs.auto_reset import select
 from muzero_jax.models.sampled import Sampled
 from muzero_jax.reports.episodes import Play
 from muzero_jax.reports.unrolls import hidden_state
-from muzero_jax.training.compile_cache import UNOPTIMISED
+from muzero_jax.training.hardware.compile_cache import UNOPTIMISED
 
 
 class Plans(NamedTuple):

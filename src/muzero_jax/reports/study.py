@@ -2,11 +2,11 @@
 
 import contextlib
 import dataclasses
-import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from muzero_jax.acting.arena import play_match
+from muzero_jax.acting.matches.arena import play_match
+from muzero_jax.core.intervals import interval
 from muzero_jax.reports.budget import Budget
 from muzero_jax.reports.probing import Probe, probe, why_no_probe
 from muzero_jax.training.ladder import Rating, ladder, saved_iterations
@@ -116,13 +116,6 @@ def _returns(
 ) -> Strength:
     say(f"{episodes} episodes at {count} simulations")
     returns = agent.returns(episodes, count, seed)
-    mean = float(returns.mean())
-    radius = _student_t(episodes - 1) * float(returns.std(ddof=1)) / math.sqrt(episodes)
+    mean, radius = map(float, interval(returns))
     results = f"{episodes} episodes, from {returns.min():.4g} to {returns.max():.4g}"
     return Strength(count, mean, mean - radius, mean + radius, results)
-
-
-def _student_t(freedom: int) -> float:
-    """The 97.5% quantile by its series in 1 / freedom, within 0.2% from 3 degrees."""
-    terms = (1.959964, 2.372271, 2.822499, 2.555850, 1.589534)
-    return sum(term / freedom**power for power, term in enumerate(terms))

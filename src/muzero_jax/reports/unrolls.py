@@ -74,7 +74,7 @@ def _predict(
     key, zero = jax.random.key(0), jnp.zeros(len(rows.last), jnp.float32)
     seen = lead_up[0] if history == 1 else rebuild(*lead_up, history)
     obs = jax.tree.map(lambda x: x[:, -1], seen)
-    step = TimeStep(obs, rows.legal[:, 0], zero, zero + 1, zero > 0, zero > 0, None)
+    step = TimeStep.showing(obs, rows.legal[:, 0])
     root, targets = model.root(params, key, step), unroll_targets(key, rows, rows.value, actions)
 
     def imagine(embedding: PyTree, action: Array) -> tuple[PyTree, tuple[Array, ...]]:

@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from muzero_jax.core.errors import UsageError
-from muzero_jax.training.metrics import read_metrics
-from muzero_jax.training.run_folder import RunFolder
+from muzero_jax.training.storage.metrics import read_metrics
+from muzero_jax.training.storage.run_folder import RunFolder
 
 if TYPE_CHECKING:
     from muzero_jax.reports.study import Subject

@@ -15,7 +15,7 @@ from muzero_jax.envs.task import Task
 from muzero_jax.networks.assembly import MakeNetwork
 from muzero_jax.search import Search
 from muzero_jax.training.config import Config
-from muzero_jax.training.fingerprint import fingerprint
+from muzero_jax.training.storage.fingerprint import fingerprint
 
 
 @dataclasses.dataclass(frozen=True)

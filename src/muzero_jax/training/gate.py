@@ -6,8 +6,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from muzero_jax.acting.arena import play_match
-from muzero_jax.training.devices import Devices, on_one_device
+from muzero_jax.acting.matches.arena import play_match
+from muzero_jax.training.hardware.devices import Devices, on_one_device
 from muzero_jax.training.iteration import TrainState
 from muzero_jax.training.trained import TrainedAgent
 

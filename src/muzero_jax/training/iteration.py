@@ -12,6 +12,7 @@ from jax import Array, lax
 
 from muzero_jax.acting.actor import Actor, ActorState, Episodes
 from muzero_jax.agents.config import Reanalyse
+from muzero_jax.agents.zero import ZeroAgent
 from muzero_jax.core.errors import UsageError
 from muzero_jax.core.types import PyTree, Step
 from muzero_jax.envs.catalogue import make_task
@@ -19,9 +20,9 @@ from muzero_jax.envs.task import Task
 from muzero_jax.replay.ring import Drawn, Replay, Ring
 from muzero_jax.training.config import Config
 from muzero_jax.training.custom import Custom
-from muzero_jax.training.devices import BY_COLUMN, BY_ROW, WHOLE, Devices
+from muzero_jax.training.hardware.devices import BY_COLUMN, BY_ROW, WHOLE, Devices
+from muzero_jax.training.hardware.memory import placed
 from muzero_jax.training.learner import Learner, LearnerState
-from muzero_jax.training.memory import placed
 
 
 class TrainState(NamedTuple):
@@ -72,6 +73,8 @@ class Trainer:
         task = make_task(config.env, custom.env)
         history, reanalyse = config.agent.history, config.agent.reanalyse
         agent = custom.agent(config, task, config.agent.simulations)
+        if isinstance(agent, ZeroAgent) and not agent.config.clip_rewards:
+            agent.support.check_holds(task.largest_reward, task.name)
         return cls(
             devices,
             task,

@@ -8,11 +8,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from muzero_jax.acting.arena import rate
+from muzero_jax.acting.matches.arena import rate
 from muzero_jax.core.errors import UsageError
-from muzero_jax.training.checkpoints import Shelf
-from muzero_jax.training.devices import Devices
-from muzero_jax.training.run_folder import RunFolder
+from muzero_jax.training.hardware.devices import Devices
+from muzero_jax.training.storage.checkpoints import Shelf
+from muzero_jax.training.storage.run_folder import RunFolder
 from muzero_jax.training.trained import TrainedAgent, load, read_params
 
 

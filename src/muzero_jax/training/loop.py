@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 import math
+import warnings
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -11,18 +12,19 @@ import numpy as np
 
 from muzero_jax.acting.actor import Episodes
 from muzero_jax.core.errors import NonFiniteError
-from muzero_jax.training import saved_state
-from muzero_jax.training.best import Best
-from muzero_jax.training.checkpoints import Shelf
-from muzero_jax.training.devices import on_one_device
 from muzero_jax.training.gate import challenge
+from muzero_jax.training.hardware.devices import on_one_device
 from muzero_jax.training.iteration import Report, Trainer, TrainState
 from muzero_jax.training.loggers import Logger
-from muzero_jax.training.metrics import Metrics
 from muzero_jax.training.stopping import Stopping
+from muzero_jax.training.storage import saved_state
+from muzero_jax.training.storage.best import Best
+from muzero_jax.training.storage.checkpoints import Shelf
+from muzero_jax.training.storage.metrics import Metrics
 from muzero_jax.training.trained import TrainedAgent
 
 _SECONDS_TO_SAVE_AND_EXIT = 2.0
+_MOST_CLIPPED = 0.01  # of value targets
 _PROFILED = range(2, 4)  # of the iterations in this process: the first two are still warming up
 
 
@@ -100,6 +102,12 @@ class Loop:
                 f"The loss or the search stopped being finite at iteration {iteration}. "
                 f"The checkpoint of iteration {self.checkpoints.numbers()[-1]} is kept. "
                 "Try a lower learning.learning_rate in a new folder."
+            )
+        if report.losses.get("clipped_values", 0) > _MOST_CLIPPED:
+            warnings.warn(
+                "Returns lie beyond agent.support, and are learned as its limit. Raise it, or set "
+                "agent.squash_values, in a new folder.",
+                stacklevel=1,
             )
         self._episodes.append(report.episodes)
         return {name: float(value) for name, value in report.losses.items()}

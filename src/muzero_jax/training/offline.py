@@ -15,13 +15,13 @@ from muzero_jax.core.types import Step
 from muzero_jax.envs.task import Task
 from muzero_jax.records.reading import read_records
 from muzero_jax.replay.ring import Drawn, Ring
-from muzero_jax.training import saved_state
-from muzero_jax.training.checkpoints import Shelf
 from muzero_jax.training.config import Config, to_dict
 from muzero_jax.training.custom import Custom
-from muzero_jax.training.devices import Devices
+from muzero_jax.training.hardware.devices import Devices
 from muzero_jax.training.iteration import Trainer
-from muzero_jax.training.run_folder import RunFolder
+from muzero_jax.training.storage import saved_state
+from muzero_jax.training.storage.checkpoints import Shelf
+from muzero_jax.training.storage.run_folder import RunFolder
 
 _CHUNK = 64
 _GAMES_PER_LANE = 4  # fewer are repeated, or batches would be mostly padding

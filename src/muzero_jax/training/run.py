@@ -13,19 +13,19 @@ from muzero_jax.envs.check import check_env
 from muzero_jax.envs.config import Own
 from muzero_jax.networks.assembly import MakeNetwork
 from muzero_jax.search import Search
-from muzero_jax.training import compile_cache
-from muzero_jax.training.best import Best
-from muzero_jax.training.checkpoints import Shelf
 from muzero_jax.training.config import Config, checked
 from muzero_jax.training.custom import Custom
-from muzero_jax.training.devices import Devices, on_one_device
+from muzero_jax.training.first_state import FirstState
+from muzero_jax.training.hardware import compile_cache
+from muzero_jax.training.hardware.devices import Devices, on_one_device
 from muzero_jax.training.loggers import Logger
 from muzero_jax.training.loop import Loop
-from muzero_jax.training.metrics import Metrics
-from muzero_jax.training.outset import Outset
 from muzero_jax.training.progress import progress
-from muzero_jax.training.run_folder import RunFolder
 from muzero_jax.training.stopping import Stopping
+from muzero_jax.training.storage.best import Best
+from muzero_jax.training.storage.checkpoints import Shelf
+from muzero_jax.training.storage.metrics import Metrics
+from muzero_jax.training.storage.run_folder import RunFolder
 from muzero_jax.training.trained import TrainedAgent
 
 _AGENTS_KEPT = 24
@@ -74,15 +74,15 @@ def train(
         check_env(env, config.env)
     checkpoints, best = Shelf(folder.checkpoints, mesh), Shelf(folder.best, mesh, kept=1)
     agents = Shelf(folder.agents, mesh, kept=_AGENTS_KEPT, spread=True)
-    outset = Outset.of(config, custom, mesh, folder, resuming=bool(checkpoints.numbers()))
-    config, trainer = outset.config, outset.trainer
+    first = FirstState.of(config, custom, mesh, folder, resuming=bool(checkpoints.numbers()))
+    config, trainer = first.config, first.trainer
 
     with contextlib.ExitStack() as stack:
         show = stack.enter_context(
             progress(f"Training in {out}", stopping, quiet or not mesh.leads)
         )
         # A new run is compiled first, so that one that cannot fit leaves nothing behind.
-        step = None if checkpoints.numbers() else outset.compile_step(resuming=False)
+        step = None if checkpoints.numbers() else first.compile_step(resuming=False)
         with mesh.together():
             if mesh.leads:
                 stack.enter_context(folder.writing(config, fingerprints))
@@ -91,7 +91,7 @@ def train(
                 raise UsageError(f"All hosts must share {out}. Use a gs:// path or a network disk.")
         for shelf in (checkpoints, best, agents):
             stack.callback(shelf.wait)
-        iteration, state = outset.state(checkpoints, best, agents)
+        iteration, state = first.state(checkpoints, best, agents)
         with mesh.together():
             metrics = Metrics(folder, iteration, writes=mesh.leads)
         metrics.rewrite()
@@ -99,7 +99,7 @@ def train(
         if iteration < stopping.iterations:
             loop = Loop(
                 trainer,
-                step or outset.compile_step(resuming=True),
+                step or first.compile_step(resuming=True),
                 agent,
                 stopping,
                 metrics,

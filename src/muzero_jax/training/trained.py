@@ -13,30 +13,30 @@ from etils import epath
 from jax import Array
 from jax.typing import ArrayLike
 
-from muzero_jax.acting.arena import MAX_GAMES, Match, Played, play_match, tables
 from muzero_jax.acting.config import MAX_SIMULATIONS
 from muzero_jax.acting.evaluation import play_episodes
+from muzero_jax.acting.matches.arena import MAX_GAMES, Match, Played, play_match, tables
+from muzero_jax.acting.matches.opponents import batch_size, seat_width, standard_seat, standard_size
+from muzero_jax.acting.matches.saved_games import GameFolder
+from muzero_jax.acting.matches.seats import Compiled, Seat
 from muzero_jax.acting.observations import observed
-from muzero_jax.acting.opponents import batch_size, seat_width, standard_seat
 from muzero_jax.acting.positions import set_up
-from muzero_jax.acting.saved_games import GameFolder
-from muzero_jax.acting.seats import Compiled, Seat
 from muzero_jax.agents.q_learning import QAgent
 from muzero_jax.agents.zero import ZeroAgent
 from muzero_jax.core.errors import UsageError, check_finite
 from muzero_jax.core.types import Decision, PyTree, TimeStep
 from muzero_jax.envs.catalogue import make_task
-from muzero_jax.envs.config import Board
+from muzero_jax.envs.config import KOMI, Board
 from muzero_jax.envs.task import Task
 from muzero_jax.networks.assembly import MakeNetwork
 from muzero_jax.records.notation import notation_for
 from muzero_jax.search import Search
-from muzero_jax.training import compile_cache
-from muzero_jax.training.checkpoints import Shelf
 from muzero_jax.training.config import Config
 from muzero_jax.training.custom import Custom
-from muzero_jax.training.devices import WHOLE, Devices, on_one_device
-from muzero_jax.training.run_folder import RunFolder
+from muzero_jax.training.hardware import compile_cache
+from muzero_jax.training.hardware.devices import WHOLE, Devices, on_one_device
+from muzero_jax.training.storage.checkpoints import Shelf
+from muzero_jax.training.storage.run_folder import RunFolder
 
 
 @dataclasses.dataclass(frozen=True)
@@ -97,7 +97,7 @@ class TrainedAgent:
             raise UsageError("Positions are for the built-in games, with no history. Use `decide`.")
         if isinstance(positions, str):
             raise UsageError(f"Give a list of positions, such as [{positions!r}].")
-        analyses, size = [], batch_size(len(positions), self.player(simulations).simulations)
+        analyses, size = [], standard_size(len(positions), self.player(simulations).simulations)
         for start in range(0, len(positions), size):
             batch = list(positions[start : start + size])
             step = set_up(self.task.game, notation, batch + [""] * (size - len(batch)), start + 1)
@@ -219,7 +219,7 @@ class TrainedAgent:
         """What two agents must share to meet."""
         env, details = self.config.env, []
         if isinstance(env, Board):
-            details += [f"komi {env.komi}"] * (env.komi not in (None, 7.5))
+            details += [f"komi {env.komi}"] * (env.komi not in (None, KOMI))
             details += ["the paper's encoding"] * (env.encoding == "paper")
         return " with ".join([self.task.name, *details])
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from muzero_jax.envs.boards.referees import Referee, View
-from muzero_jax.envs.pool import Outcome
+from muzero_jax.envs.hosts.pool import Outcome
 
 TASK_IDS = {
     "tic_tac_toe": "TicTacToe-v1",

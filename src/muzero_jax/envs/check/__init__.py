@@ -4,11 +4,12 @@ import contextlib
 from typing import Any
 
 from muzero_jax.core.types import Spec
-from muzero_jax.envs import gymnasium, own
+from muzero_jax.envs import own
 from muzero_jax.envs.check.game import check_game
 from muzero_jax.envs.check.gymnasium_env import check_gymnasium
 from muzero_jax.envs.check.requirements import users_code
 from muzero_jax.envs.config import Own
+from muzero_jax.envs.hosts import gymnasium
 
 
 def check_env(env: Any, config: Own = Own()) -> Spec:

@@ -11,8 +11,7 @@ import numpy as np
 
 from muzero_jax.core.errors import UsageError
 from muzero_jax.core.types import PyTree, Spec
-from muzero_jax.envs import gymnasium, own
-from muzero_jax.envs.action_spaces import ActionCodec
+from muzero_jax.envs import own
 from muzero_jax.envs.check.requirements import (
     describe,
     require,
@@ -20,6 +19,8 @@ from muzero_jax.envs.check.requirements import (
     require_finite,
     users_code,
 )
+from muzero_jax.envs.hosts import gymnasium
+from muzero_jax.envs.hosts.action_spaces import ActionCodec
 
 _EPISODES, _STEPS = 3, 40
 

@@ -10,6 +10,7 @@ import time
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
+from muzero_jax.acting.config import MAX_SIMULATIONS
 from muzero_jax.core.errors import NonFiniteError, UsageError
 from muzero_jax.play.engines.budget import Budget
 from muzero_jax.play.engines.console import NAME, VERSION, Console
@@ -21,7 +22,7 @@ if TYPE_CHECKING:
     from muzero_jax.play.thought import Thought
 
 _SECONDS_TO_QUIT = 2.0  # a script's `go` may finish in this time, though its `quit` has come
-_SPINS = {"MultiPV": (1, 64), "Simulations": (-1, 1_000_000), "MoveOverhead": (0, 10_000)}
+_SPINS = {"MultiPV": (1, 64), "Simulations": (-1, MAX_SIMULATIONS), "MoveOverhead": (0, 10_000)}
 _IGNORED_OPTIONS = (
     "ponder",
     "usi_ponder",

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from muzero_jax.training.metrics import read_metrics
-from muzero_jax.training.run_folder import RunFolder
+from muzero_jax.training.storage.metrics import read_metrics
+from muzero_jax.training.storage.run_folder import RunFolder
 
 MOST_POINTS = 300
 _AXES = ("iteration", "env_steps", "seconds")

@@ -14,9 +14,9 @@ from muzero_jax.play.episode import Episode
 from muzero_jax.play.position import Position
 from muzero_jax.play.thinker import Thinker
 from muzero_jax.play.web.answers import Json, episode_json, position_json, thought_json
-from muzero_jax.training.checkpoints import Shelf
-from muzero_jax.training.devices import Devices
-from muzero_jax.training.run_folder import RunFolder
+from muzero_jax.training.hardware.devices import Devices
+from muzero_jax.training.storage.checkpoints import Shelf
+from muzero_jax.training.storage.run_folder import RunFolder
 from muzero_jax.training.trained import TrainedAgent, load, read_params
 
 _STRENGTHS = (0, 16, 64, 256, 1024, 4096)

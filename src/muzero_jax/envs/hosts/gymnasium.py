@@ -11,9 +11,9 @@ import numpy as np
 
 from muzero_jax.core.errors import UsageError
 from muzero_jax.core.types import PyTree, Spec
-from muzero_jax.envs.action_spaces import ActionCodec
 from muzero_jax.envs.config import Gymnasium, Own
-from muzero_jax.envs.pool import Outcome
+from muzero_jax.envs.hosts.action_spaces import ActionCodec
+from muzero_jax.envs.hosts.pool import Outcome
 from muzero_jax.envs.task import Task
 
 Factory = Callable[[], Any]

@@ -9,8 +9,8 @@ import jax
 import numpy as np
 from jax import Array
 
-from muzero_jax.acting.elo import elo_interval, fit_ratings
-from muzero_jax.acting.seats import Compiled, Ending, Seat, Turn
+from muzero_jax.acting.matches.elo import elo_interval, fit_ratings
+from muzero_jax.acting.matches.seats import Compiled, Ending, Seat, Turn
 from muzero_jax.core.errors import UsageError
 from muzero_jax.core.types import Env, PyTree, Spec, TimeStep
 from muzero_jax.envs.task import Task

@@ -67,7 +67,8 @@ class Devices:
 
     def everywhere(self, number: np.generic) -> Array:
         """A number that every process has, on every device."""
-        return jax.make_array_from_callback((), NamedSharding(self.mesh, WHOLE), lambda _: number)
+        sharding = NamedSharding(self.mesh, WHOLE)
+        return jax.make_array_from_callback((), sharding, lambda _: np.asarray(number))
 
     def highest(self, *numbers: float) -> Array:
         """The highest of each over the processes. All must ask; none waits until it reads."""

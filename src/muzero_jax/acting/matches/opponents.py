@@ -1,7 +1,7 @@
 """The opponents that need no run: `random`, `rollouts:N` and outside engines."""
 
 from muzero_jax.acting.config import rollouts_in
-from muzero_jax.acting.seats import Compiled, Seat
+from muzero_jax.acting.matches.seats import Compiled, Seat
 from muzero_jax.agents.rollouts import RandomPlayer, RolloutPlayer
 from muzero_jax.core.errors import UsageError
 from muzero_jax.envs.config import EnvConfig
@@ -13,8 +13,19 @@ _NODES_PER_BATCH = 2**14
 
 def batch_size(count: int, simulations: int) -> int:
     """For `count` searches in equal batches."""
-    most = max(_NODES_PER_BATCH // (simulations + 8), 1)
-    return -(-count // -(-count // most)) if count else 1
+    return -(-count // -(-count // _widest(simulations))) if count else 1
+
+
+def standard_size(count: int, simulations: int) -> int:
+    """One of a few sizes, for counts that vary from call to call: each size is compiled."""
+    size = 1
+    while size < count:
+        size *= 4
+    return min(size, _widest(simulations))
+
+
+def _widest(simulations: int) -> int:
+    return max(_NODES_PER_BATCH // (simulations + 8), 1)
 
 
 def seat_width(games: int, simulations: int) -> int:
@@ -26,7 +37,7 @@ def standard_seat(spec: str, env: EnvConfig, task: Task, games: int, seconds: fl
     """None if `spec` names none of these. Engines get `seconds` for a move."""
     protocol, colon, command = spec.partition(":")
     if colon and protocol in ("gtp", "uci", "usi"):
-        from muzero_jax.acting.outside import outside_seat
+        from muzero_jax.acting.matches.outside import outside_seat
 
         return outside_seat(protocol, command, env, task.name, seconds)  # type: ignore[arg-type]
     rollouts = rollouts_in(spec)

@@ -3,9 +3,9 @@
 import re
 import shlex
 
-from muzero_jax.acting.outside.clients import Terms
-from muzero_jax.acting.outside.process import find_program
-from muzero_jax.acting.outside.seat import OutsideSeat
+from muzero_jax.acting.matches.outside.clients import Terms
+from muzero_jax.acting.matches.outside.process import find_program
+from muzero_jax.acting.matches.outside.seat import OutsideSeat
 from muzero_jax.core.errors import UsageError
 from muzero_jax.envs.config import Board, EnvConfig
 from muzero_jax.records.notation import go_size

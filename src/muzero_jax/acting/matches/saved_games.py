@@ -4,7 +4,7 @@ import dataclasses
 import os
 from pathlib import Path
 
-from muzero_jax.acting.arena import Played
+from muzero_jax.acting.matches.arena import Played
 from muzero_jax.core.errors import UsageError
 from muzero_jax.envs.config import EnvConfig
 from muzero_jax.envs.task import Task

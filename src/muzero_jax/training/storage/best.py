@@ -6,8 +6,8 @@ import math
 import numpy as np
 
 from muzero_jax.core.types import PyTree
-from muzero_jax.training.checkpoints import Damaged, Shelf
-from muzero_jax.training.devices import WHOLE
+from muzero_jax.training.hardware.devices import WHOLE
+from muzero_jax.training.storage.checkpoints import Damaged, Shelf
 
 
 class Best:

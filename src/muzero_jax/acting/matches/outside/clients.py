@@ -4,7 +4,7 @@ import dataclasses
 import re
 from typing import Protocol
 
-from muzero_jax.acting.outside.process import Fault, Process
+from muzero_jax.acting.matches.outside.process import Fault, Process
 from muzero_jax.core.errors import unknown
 from muzero_jax.records.sheets import GoSheet, Sheet
 

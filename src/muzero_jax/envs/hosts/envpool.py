@@ -11,11 +11,11 @@ import numpy as np
 
 from muzero_jax.core.errors import UsageError, unknown
 from muzero_jax.core.types import PyTree
-from muzero_jax.envs.action_spaces import ActionCodec
-from muzero_jax.envs.atari import atari_games, atari_task
 from muzero_jax.envs.config import Atari, Envpool
-from muzero_jax.envs.gymnasium import encoder, spec_of
-from muzero_jax.envs.pool import Outcome
+from muzero_jax.envs.hosts.action_spaces import ActionCodec
+from muzero_jax.envs.hosts.atari import atari_games, atari_task
+from muzero_jax.envs.hosts.gymnasium import encoder, spec_of
+from muzero_jax.envs.hosts.pool import Outcome
 from muzero_jax.envs.task import Task
 
 _THREADED_SIZE = 1000  # a task with smaller observations steps in microseconds

@@ -1,8 +1,14 @@
 """One engine that plays all of a match's games, and what becomes of a game when it fails."""
 
-from muzero_jax.acting.outside.clients import RESIGN, Client, GtpClient, Terms, UniversalClient
-from muzero_jax.acting.outside.process import Fault, Process, Silence
-from muzero_jax.acting.seats import Ending, Turn
+from muzero_jax.acting.matches.outside.clients import (
+    RESIGN,
+    Client,
+    GtpClient,
+    Terms,
+    UniversalClient,
+)
+from muzero_jax.acting.matches.outside.process import Fault, Process, Silence
+from muzero_jax.acting.matches.seats import Ending, Turn
 from muzero_jax.core.errors import UsageError
 from muzero_jax.records.sheets import GoSheet, Sheet
 

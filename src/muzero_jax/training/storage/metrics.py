@@ -5,7 +5,7 @@ import time
 from typing import Any
 
 from muzero_jax.core.errors import UsageError
-from muzero_jax.training.run_folder import RunFolder, is_remote
+from muzero_jax.training.storage.run_folder import RunFolder, is_remote
 
 _NAME = "metrics.jsonl"
 _SECONDS_BETWEEN_UPLOADS = 30

@@ -12,14 +12,15 @@ from jax.sharding import NamedSharding
 from muzero_jax.core.errors import UsageError
 from muzero_jax.core.types import PyTree
 from muzero_jax.envs.catalogue import make_task
-from muzero_jax.training import compile_cache, memory, saved_state
-from muzero_jax.training.checkpoints import Damaged, Shelf
 from muzero_jax.training.config import Config, flatten, override, to_dict
 from muzero_jax.training.custom import Custom
-from muzero_jax.training.devices import BY_ROW, Devices
+from muzero_jax.training.hardware import compile_cache, memory
+from muzero_jax.training.hardware.devices import BY_ROW, Devices
 from muzero_jax.training.iteration import Trainer, TrainState
 from muzero_jax.training.offline import Dataset, open_dataset
-from muzero_jax.training.run_folder import RunFolder
+from muzero_jax.training.storage import saved_state
+from muzero_jax.training.storage.checkpoints import Damaged, Shelf
+from muzero_jax.training.storage.run_folder import RunFolder
 
 # The agent's fields that give its weights their shape or their meaning.
 _DECIDE_THE_WEIGHTS = (
@@ -29,7 +30,7 @@ _DECIDE_THE_WEIGHTS = (
 
 
 @dataclasses.dataclass
-class Outset:
+class FirstState:
     """Making it reads every input, so that a bad one is refused before a folder is created."""
 
     config: Config
@@ -41,7 +42,7 @@ class Outset:
     @classmethod
     def of(
         cls, config: Config, custom: Custom, devices: Devices, folder: RunFolder, resuming: bool
-    ) -> "Outset":
+    ) -> "FirstState":
         dataset = None
         if config.offline and resuming:
             config = folder.describe()[0]

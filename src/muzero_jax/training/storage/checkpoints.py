@@ -16,9 +16,9 @@ from jax.sharding import NamedSharding
 
 from muzero_jax.core.errors import UsageError
 from muzero_jax.core.types import PyTree
-from muzero_jax.training.devices import WHOLE, Devices
-from muzero_jax.training.memory import size_of
-from muzero_jax.training.run_folder import is_remote
+from muzero_jax.training.hardware.devices import WHOLE, Devices
+from muzero_jax.training.hardware.memory import size_of
+from muzero_jax.training.storage.run_folder import is_remote
 
 Parts = dict[str, PyTree]
 

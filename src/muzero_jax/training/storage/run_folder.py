@@ -14,7 +14,7 @@ from etils import epath
 
 from muzero_jax.core.errors import UsageError
 from muzero_jax.training.config import Config, flatten, from_dict, to_dict
-from muzero_jax.training.lease import LAPSES_AFTER, Held, lease
+from muzero_jax.training.storage.lease import LAPSES_AFTER, Held, lease
 
 FORMAT = 1
 _OBJECT_STORE = "gs://"

@@ -5,10 +5,10 @@ import numpy as np
 from jax.sharding import NamedSharding
 
 from muzero_jax.replay.stores import OnHost
-from muzero_jax.training.checkpoints import Parts, Shelf
-from muzero_jax.training.compile_cache import UNOPTIMISED
-from muzero_jax.training.devices import BY_COLUMN, Devices
+from muzero_jax.training.hardware.compile_cache import UNOPTIMISED
+from muzero_jax.training.hardware.devices import BY_COLUMN, Devices
 from muzero_jax.training.iteration import Trainer, TrainState
+from muzero_jax.training.storage.checkpoints import Parts, Shelf
 
 
 def save(shelf: Shelf, iteration: int, trainer: Trainer, state: TrainState) -> None:

@@ -8,9 +8,9 @@ import numpy as np
 
 from muzero_jax.core.errors import unknown
 from muzero_jax.core.types import Spec
-from muzero_jax.envs.atari_scores import BASELINES
 from muzero_jax.envs.config import Atari
-from muzero_jax.envs.pool import Outcome
+from muzero_jax.envs.hosts.atari_scores import BASELINES
+from muzero_jax.envs.hosts.pool import Outcome
 from muzero_jax.envs.task import Task
 
 
