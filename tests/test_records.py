@@ -1,3 +1,5 @@
+"""Reading game records from files, folders and archives."""
+
 import bz2
 import gzip
 import io
@@ -8,26 +10,19 @@ import sys
 import tarfile
 import zipfile
 
-import chess.pgn
-import jax
 import numpy as np
 import pytest
-import shogi.CSA
-from sgfmill import boards, sgf, sgf_moves
+from sgfmill import boards
 
-from muzero_jax.acting.recorded import recorded_rows, rows_per_lane
 from muzero_jax.cli import main
 from muzero_jax.core.errors import UsageError
-from muzero_jax.envs.boards import board_task
-from muzero_jax.envs.config import Board
 from muzero_jax.records import extra, sources
 from muzero_jax.records.go_rules import first_foul
 from muzero_jax.records.notation import notation_for
-from muzero_jax.records.reading import Record, read_records
-from muzero_jax.records.sheets import GoSheet, sheet_for, sheet_of
+from muzero_jax.records.reading import read_records
+from muzero_jax.records.sheets import GoSheet, sheet_for
 
 GAME = b"(;SZ[5]RE[W+R];B[cc];W[bb])"
-AWKWARD = 'a "b" \\ ]c}\n[d'
 KO = "SZ[5]AB[ba][ab][bc]AW[ca][bb][db][cc]"  # Black takes at cb
 HAND = "4k4/9/9/9/9/9/9/9/4K4 w 12Prb 1"
 CSA = "V2.2\nN+a,b\nPI\n+\n+7776FU,T1\n-3334FU\nT2\n+8822UM\n-3122GI\n+0045KA\n%TORYO\n"
@@ -75,12 +70,6 @@ def moves(record, start=""):
     for action in record.actions:
         sheet.push(action)
     return " ".join(sheet.names)
-
-
-def played(sheet, names):
-    for name in names.split():
-        sheet.push(sheet.action(name))
-    return sheet
 
 
 def tar(members, mode="w"):
@@ -377,129 +366,3 @@ def test_a_missing_extra_is_named(read, monkeypatch):
     with pytest.raises(UsageError, match=r"\.\[notation\]"):
         read("a.pgn", "1. e4 *")
     assert notation_for("chess").name("", 73 + 17) == "a2a4"
-
-
-def rows_of(game, records, lanes, steps):
-    chunks = list(recorded_rows(game, records, lanes, steps))
-    return jax.tree.map(lambda *x: np.concatenate(x, 1), *chunks)
-
-
-def test_rows_follow_the_time_convention():
-    game = board_task(Board("go_9x9", size=2, komi=0.0)).game
-    handicap = GoSheet(2, black=[1], white_first=True).start
-    records = [
-        Record("go_2x2", None, [0, 3, 1], 1.0),  # resigned
-        # It repeats a position with move 7, and goes on past two passes and the cap of 8 moves.
-        Record("go_2x2", None, [0, 3, 1, 2, 0, 1, 0, 4, 4, 3, 4, 4], -1.0),
-        Record("go_2x2", handicap, [2, 4, 4], 1.0),  # the board says a tie
-    ]
-    rows = rows_of(game, records, 2, 5)
-    assert (rows_per_lane(records, 2), rows.last.shape) == (13, (2, 15))
-    assert [np.flatnonzero(x).tolist() for x in rows.last] == [[3, *range(7, 15)], [12, 13, 14]]
-    assert rows.value[0].tolist() == [1, -1, 1, -1, 1, -1, 1, -1] + [0] * 7
-    assert rows.discount[0, :8].tolist() == [-1, -1, -1, 0, -1, -1, 0, 0]
-    assert rows.discount[1, :12].tolist() == [-1] * 11 + [0]
-    assert (np.argwhere(rows.reward).tolist(), rows.reward.sum()) == ([[0, 6], [1, 11]], 2)
-    assert rows.action[1, :12].tolist() == records[1].actions
-    np.testing.assert_array_equal(rows.policy, np.eye(5)[rows.action] * ~rows.last[..., None])
-    assert (rows.legal >= rows.policy).all()
-    assert rows.legal[1, 10].tolist() == [False, False, True, False, True]  # 1 would repeat
-    # White, to move, sees Black's stone in the opponent's plane.
-    assert np.argwhere(rows.obs[0, 4, ..., :16]).tolist() == [[0, 1, 1]]
-    assert rows.obs[0, 4, ..., 16].all()
-    assert rows.obs[0, 3, ..., :2].reshape(4, 2).tolist() == [[0, 1], [0, 1], [0, 0], [1, 0]]
-
-
-def test_rows_refuse_to_invent_a_value_or_to_mix_games():
-    game = board_task(Board("go_9x9", size=2, komi=0.0)).game
-    with pytest.raises(UsageError, match="no result"):
-        recorded_rows(game, [Record("go_2x2", None, [0], None)], 1, 1)
-    with pytest.raises(UsageError, match="go_9x9, not of go_2x2"):
-        recorded_rows(game, [Record("go_9x9", None, [0], 1.0)], 1, 1)
-
-
-def test_sgf_is_written_as_others_read_it(read):
-    sheet = played(GoSheet(9, 0.5, black=[20, 60], white_first=True), "e5 pass A1")
-    text = sheet.text(AWKWARD, "黒", 1.0, AWKWARD)
-    game = sgf.Sgf_game.from_bytes(text.encode())
-    board, plays = sgf_moves.get_setup_and_moves(game)
-    assert (game.get_player_name("w"), game.get_winner()) == (" ".join(AWKWARD.split()), "w")
-    assert board.list_occupied_points() == [("b", (2, 6)), ("b", (6, 2))]
-    assert plays == [("w", (4, 4)), ("b", None), ("w", (0, 0))]
-    expected = ("go_9x9", sheet.start, sheet.actions, 1.0, 0.5)
-    np.testing.assert_equal(read("a.sgf", text).games[0][:5], expected)
-
-
-def test_pgn_is_written_as_others_read_it(read):
-    sheet = played(sheet_for("chess", "4k2r/8/8/8/8/8/1p6/N3K3 b k - bm e4"), "e8g8 e1e2 b2a1q")
-    text = sheet.text(AWKWARD, "b", 1.0, AWKWARD)
-    game = chess.pgn.read_game(io.StringIO(text))
-    assert (game.headers["Black"], game.headers["Result"]) == (" ".join(AWKWARD.split()), "0-1")
-    assert ([move.uci() for move in game.mainline_moves()], game.errors) == (sheet.names, [])
-    expected = ("chess", sheet.start, sheet.actions, 1.0)
-    np.testing.assert_equal([x[:4] for x in read("a.pgn", text * 2).games], [expected] * 2)
-
-
-@pytest.mark.parametrize(("outcome", "winner"), [(1.0, "b"), (-1.0, "w"), (0.0, "-"), (None, "-")])
-def test_csa_is_written_as_others_read_it(read, outcome, winner):
-    text = played(sheet_for("shogi"), BISHOPS).text(AWKWARD, "b", outcome, AWKWARD)
-    (game,) = shogi.CSA.Parser.parse_str(text)
-    assert (game["moves"], game["win"]) == (BISHOPS.split(), winner)
-    sheet = played(sheet_for("shogi", HAND), "R*1i 5i5h")
-    (record,), _ = read("a.csa", sheet.text("a", "b", outcome))
-    np.testing.assert_equal(record[1:4], (sheet.start, sheet.actions, outcome))
-
-
-@pytest.mark.parametrize(
-    ("name", "names", "actions"),
-    [
-        ("connect_four", "4 7", [3, 6]),
-        ("othello", "f5 pass", [37, 64]),
-        ("hex", "k1 swap", [10, 121]),
-        ("go_9x9", "J9 A1", [8, 72]),
-        ("chess", "a2a4 a7a5", [90, 90]),
-        ("shogi", "1g1f 9c9d", [5, 5]),
-        ("animal_shogi", "3 14", [3, 14]),
-    ],
-)
-def test_a_sheet_plays_copies_and_takes_back(name, names, actions):
-    sheet = played(sheet_of(Board(), name), names)
-    twin = sheet.copy()
-    assert [twin.pop(), twin.pop()] == actions[::-1]
-    assert (sheet.actions, sheet.names, sheet.start) == (actions, names.split(), None)
-    assert played(twin, names).text("a", "b", None) == sheet.text("a", "b", None)
-    for word in ("", "0000x", "z99", "-1"):
-        with pytest.raises(UsageError, match="move"):
-            sheet.action(word)
-
-
-@pytest.mark.parametrize(
-    ("name", "start", "move"),
-    [
-        ("chess", "", "0000"),
-        ("chess", "", "e2e5"),
-        ("shogi", HAND, "R*5i"),  # on a piece
-        ("shogi", "R6gk/9/8G/9/9/9/9/9/4K4 b P 1", "P*1b"),  # mates, as the gold is pinned
-    ],
-)
-def test_an_illegal_move_has_no_action(name, start, move):
-    with pytest.raises(UsageError, match="not a legal move"):
-        sheet_for(name, start).action(move)
-
-
-@pytest.mark.parametrize(
-    ("sfen", "message"),
-    [
-        ("7g7f", "an SFEN has"),
-        (HAND.replace("4K4", "4K3X"), "'X' is not a piece"),
-        (HAND.replace("/9", "", 1), "9 ranks"),
-        (HAND.replace("12P", "19P"), "18 of the piece 'P'"),
-        (HAND.replace("12P", "K"), "pieces in hand"),
-        (HAND.replace("4k4", "N3k4"), "never move"),
-        (HAND.replace("/9/9", "/p8/p8", 1), "two pawns"),
-        (HAND.replace("/9", "/4r4", 1), "not to move is in check"),
-    ],
-)
-def test_a_bad_sfen_is_refused(sfen, message):
-    with pytest.raises(UsageError, match=message):
-        sheet_for("shogi", sfen)
