@@ -212,6 +212,15 @@ def test_a_game_is_played_undone_and_reloaded_while_the_curves_grow(browser, gam
         expect(page.locator("img")).to_have_count(1)  # the icon
 
 
+def test_a_curve_can_be_drawn_against_steps_that_stay_at_zero(browser, game):
+    drawing = """async () => {
+        const { chart } = await import("/static/chart.js");
+        return chart([[0, 2], [0, 1]], { width: 280, height: 130, xEnd: 0 }).outerHTML;
+    }"""
+    with visiting(browser, game) as page:
+        assert "NaN" not in page.evaluate(drawing)
+
+
 def test_an_episode_is_watched_to_its_end(browser, pole):
     with visiting(browser, pole) as page:
         expect(page.locator("#status")).to_have_text("Final return 6 after 6 steps")

@@ -16,14 +16,15 @@ from muzero_jax.cli import main
 from muzero_jax.core.types import Step
 from muzero_jax.envs.catalogue import make_task
 from muzero_jax.envs.config import Atari, Board, Own
-from muzero_jax.reports import page, probing, write_report
+from muzero_jax.reports import page, plots, probing, write_report
 from muzero_jax.reports.budget import Budget
 from muzero_jax.reports.episodes import Episodes
 from muzero_jax.reports.scenes import scene_for
-from muzero_jax.reports.scores import judge
+from muzero_jax.reports.scores import Measure, judge
 from muzero_jax.reports.study import Strength, Study, Subject
 from muzero_jax.reports.unrolls import unroll
 from muzero_jax.reports.writing import SIGNATURE, short_names
+from muzero_jax.training.ladder import Rating
 
 NAME = '_$x^$ <script>&"é棋'
 NAN = np.nan
@@ -145,7 +146,7 @@ def images(html):
 
 
 def test_a_whole_report_is_self_contained_and_shows_names_as_text(tmp_path, capsys, monkeypatch):
-    run, out = saved_run(tmp_path / NAME), tmp_path / "report.html"
+    run, out = saved_run(tmp_path / NAME, agent__network__layers="board"), tmp_path / "report.html"
     out.write_text(SIGNATURE + "an earlier report")
     studies, render = [], page.render
     monkeypatch.setattr(page, "render", lambda *x: studies.extend(x[0]) or render(*x))
@@ -166,6 +167,7 @@ def test_a_whole_report_is_self_contained_and_shows_names_as_text(tmp_path, caps
     assert "simulations" in strength
     assert "Value: RMS error" in errors
     assert "Whole boards right" in accuracy
+    assert "trained to predict the next board" in html
     assert len(plans) == 3
 
     (study,) = studies
@@ -204,6 +206,22 @@ def test_runs_with_no_plain_model_say_so_and_games_keep_their_own_axes():
     assert html.count("has chance in it") == 2
     assert html.count("has no ladder") == 3
     assert [re.findall(r"run\d", words) for words in images(html)] == [["run1", "run2"], ["run3"]]
+
+
+def test_an_offline_run_is_plotted_by_iteration():
+    agent = TrainedAgent(tiny(offline=("games",)), make_task(tiny().env), None)
+    lines = [{"iteration": i, "env_steps": 0, "seconds": 9 * i, "loss": 1} for i in (1, 2)]
+    study = Study(1, Subject("run", "", agent, lines), [], [Rating(2, 1, 0, 2)], None, None)
+    figure = plots.learning_curves([study])
+    assert [axes.get_xlabel() for axes in figure.axes] == ["iterations"] * 2
+    assert [list(axes.lines[0].get_xdata()) for axes in figure.axes] == [[1, 2], [2]]
+    assert figure.legends[0].texts[0].get_text() == "1. run"  # it has met no opponent
+
+
+def test_a_line_shows_under_an_equal_one():
+    lines = dict.fromkeys(("imagined", "from the real observation"), np.ones(3))
+    above, below = plots.by_depth([Measure("", lines)], 1).axes[0].lines
+    assert below.get_markersize() > above.get_markersize()
 
 
 def test_names_are_as_short_as_tells_runs_apart():

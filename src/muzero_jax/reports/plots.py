@@ -17,24 +17,27 @@ from muzero_jax.reports.study import Study
 
 _MOST_POINTS = 200
 _DASHES = ("-", "--", ":", "-.")
+_AXES = {"iteration": "iterations", "env_steps": "environment steps", "seconds": "seconds"}
 _BASELINES = ("uniform", "always the mean", "the background")
 
 
 def learning_curves(studies: Sequence[Study]) -> Figure | None:
     """Of runs of one game."""
+    # A run that learns from records takes no steps of its own.
+    work = "iteration" if any(s.run.agent.config.offline for s in studies) else "env_steps"
     curves = [
-        ("eval_return", "env_steps", "Return in evaluation"),
+        ("eval_return", work, "Return in evaluation"),
         ("eval_return", "seconds", "Return in evaluation"),
-        ("train_return", "env_steps", "Return while exploring"),
-        ("loss", "env_steps", "Loss"),
+        ("train_return", work, "Return while exploring"),
+        ("loss", work, "Loss"),
     ]
     if studies[0].two_players:
         curves[:3] = [
-            ("eval_elo", "env_steps", "Elo over the evaluation's opponent"),
+            ("eval_elo", work, "Elo over the evaluation's opponent"),
             ("eval_elo", "seconds", "Elo over the evaluation's opponent"),
-            ("eval_return", "env_steps", "Mean result in evaluation"),
+            ("eval_return", work, "Mean result in evaluation"),
         ]
-    curves = [c for c in curves if any(c[0] in line for s in studies for line in s.run.metrics)]
+    curves = [c for c in curves if any(_logged(study, c[0]) for study in studies)]
     rated = any(study.ladder for study in studies)
     if not curves and not rated:
         return None
@@ -50,9 +53,13 @@ def learning_curves(studies: Sequence[Study]) -> Figure | None:
         for study in studies:
             settings = study.run.agent.config.self_play
             iteration, *elo = np.array(study.ladder).reshape(-1, 4).T
-            _intervals(all_axes[-1], iteration * settings.envs * settings.steps, *elo, study=study)
-        _against(all_axes[-1], "env_steps", "Ladder: the network's Elo over random play")
-    notes = [f" (against {s.run.agent.config.eval_opponent})" * s.two_players for s in studies]
+            each = settings.envs * settings.steps if work == "env_steps" else 1
+            _intervals(all_axes[-1], iteration * each, *elo, study=study)
+        _against(all_axes[-1], work, "Ladder: the network's Elo over random play")
+    notes = [
+        f" (against {study.run.agent.config.eval_opponent})" * _logged(study, "eval_elo")
+        for study in studies
+    ]
     _name_runs(figure, studies, notes)
     return figure
 
@@ -76,6 +83,8 @@ def by_depth(measures: Sequence[Measure], trained_depth: int) -> Figure:
     for axes, measure in zip(all_axes, measures, strict=True):
         for index, (name, values) in enumerate(measure.lines.items()):
             look: Any = {"color": f"C{index}", "marker": "o", "zorder": 4 - index}
+            if index:  # rings, which still show where the first line lies on this one
+                look |= {"markersize": 8, "markerfacecolor": "none"}
             if name in _BASELINES:
                 look = {"color": "0.45", "linestyle": "--"}
             axes.plot(values, label=name, clip_on=False, **look)
@@ -107,6 +116,10 @@ def calibrations(found: Sequence[Calibration]) -> Figure:
     return figure
 
 
+def _logged(study: Study, metric: str) -> bool:
+    return any(metric in line for line in study.run.metrics)
+
+
 def _look(study: Study) -> dict[str, Any]:
     index = study.number - 1
     return {"color": f"C{index % 10}", "linestyle": _DASHES[index // 10 % len(_DASHES)]}
@@ -119,7 +132,7 @@ def _intervals(axes: Axes, x: np.ndarray, *bounds: np.ndarray, study: Study) -> 
 
 
 def _against(axes: Axes, against: str, title: str) -> None:
-    axes.set(title=title, xlabel="seconds" if against == "seconds" else "environment steps", xlim=0)
+    axes.set(title=title, xlabel=_AXES[against], xlim=0)
     axes.xaxis.set_major_formatter(EngFormatter(sep=""))
     axes.xaxis.set_major_locator(MaxNLocator(5))
 

@@ -28,6 +28,7 @@ class Probe(NamedTuple):
     predictions: list[Measure]
     calibrations: list[Calibration]
     scene: Scene
+    imagines_boards: bool  # the model is trained to keep the observation in its state
     held_out: int  # positions on which the decoder is judged
     all_new: bool  # to it; a small game has too few that are
     decoding: list[Measure]
@@ -83,6 +84,7 @@ def probe(agent: TrainedAgent, budget: Budget, seed: int, say: Callable[[str], N
         float(episodes.estimated[episodes.settled].mean()),
         *judge(unrolls, episodes, config.gamma),
         scene,
+        player.network.imagines_boards,
         len(tested),
         all_new,
         scene.measures(decoded, real, reached[tested]),

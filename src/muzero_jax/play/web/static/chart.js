@@ -20,7 +20,7 @@ export function chart(points, { width, height, xEnd = 1, yRange = [], filled = f
   const [left, right, top, bottom] = [42, width - 12, 8, height - 20];
   const ys = [...points.map(([, y]) => y), ...yRange];
   const levels = ticks(Math.min(...ys), Math.max(...ys), 3);
-  const last = Math.max(xEnd, ...points.map(([x]) => x));
+  const last = Math.max(xEnd, ...points.map(([x]) => x)) || 1; // an offline run takes no steps
   const across = (x) => left + (x / last) * (right - left);
   const up = (y) => bottom - ((y - levels[0]) / (levels.at(-1) - levels[0])) * (bottom - top);
   const path = points.map(([x, y]) => `${across(x)},${up(y)}`).join(" ");
