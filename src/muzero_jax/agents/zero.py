@@ -146,6 +146,8 @@ class ZeroAgent:
         model = self.model
         root = model.root(params, root_key, step)
         invalid = root.prior_logits == -jnp.inf if isinstance(model, Sampled) else ~step.legal
+        if explore is not None:
+            root = root.replace(prior_logits=root.prior_logits / self.config.prior_temperature)
         policy = self.search_policy(noisy=explore is not None)
         found = policy(params, search_key, root, model.step, self.simulations, invalid)
         action, weights = found.action, found.action_weights

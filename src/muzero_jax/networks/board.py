@@ -19,6 +19,7 @@ from muzero_jax.networks.convolution import Conv
 from muzero_jax.networks.layers import Blocks, Head, Tower
 
 _MOST_BITS = 512  # the dynamics have a weight for each pair
+_NARROWING = 4  # of each window's features, before the tower reads them all
 _CERTAIN = 16.0  # the logit of what has been seen
 _GAIN = 4.0  # lets weights of the usual size give confident logits
 
@@ -32,6 +33,7 @@ class BoardNetwork(nn.Module):
     def setup(self) -> None:
         sizes, shape = self.architecture, self.spec.observation.shape
         self.windows = Conv(sizes.window_features, min(sizes.window, *shape[:2]), padded=False)
+        self.digest = nn.Dense(-(-sizes.window_features // _NARROWING))
         self.tower = Tower(sizes.width, sizes.blocks)
         self.prediction = Head(sizes.head_width, (self.spec.num_actions, self.num_bins))
         self.outcome = Head(sizes.head_width, (self.num_bins, TURNS.size))
@@ -60,9 +62,9 @@ class BoardNetwork(nn.Module):
         # A gate can shut a cell out for good, so the board also has a way round.
         logits = _GAIN * (nn.Dense(bits, name="kept")(board) + change)
         features, windows = self._read(nn.sigmoid(logits).reshape(shape))
-        # A pattern that ends the game does so wherever it lies.
+        # A game ends by a pattern, wherever it lies, or by the state of the whole board.
         anywhere = windows.max(axis=(1, 2))
-        reward, discount = self.outcome(anywhere)
+        reward, discount = self.outcome(jnp.concatenate([anywhere, features], axis=-1))
         return jnp.concatenate([logits, features], axis=-1), reward, discount
 
     def predict(self, state: Array) -> tuple[Array, Array]:
@@ -78,8 +80,10 @@ class BoardNetwork(nn.Module):
         return math.prod(self.spec.observation.shape)
 
     def _read(self, board: Array) -> tuple[Array, Array]:
-        windows = nn.relu(self.windows(board))
-        return self.tower(lax.collapse(windows, 1)), windows
+        # A square multiplies cells together, and a pattern is a product of cells.
+        windows = nn.relu(self.windows(board)) ** 2
+        digests = self.digest(lax.collapse(windows, 0, 3))
+        return self.tower(digests.reshape(len(board), -1)), windows
 
 
 def is_small_board(spec: Spec) -> bool:

@@ -26,7 +26,7 @@ class Architecture(Settings):
     at most 512 booleans, and no stem. On anything else 'board' is 'dense'."""
     window: Count = 4
     """The side of the windows that 'board' layers read."""
-    window_features: Count = 32
+    window_features: Count = 64
     """Found in each, by shared weights."""
     width: Count = 128
     """Features, or channels."""

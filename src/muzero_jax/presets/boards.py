@@ -22,36 +22,27 @@ TICTACTOE = Config(
     schedule=600,
 )
 
-MUZERO_CONNECT4 = Config(
+ALPHAZERO_CONNECT4 = Config(
     env=Board("connect_four", random_start=30),
     agent=Zero(
+        model="rules",
         network=Architecture(layers="board", width=128, blocks=1, dynamics_blocks=0),
-        search=Gumbel(value_scale=0.2, rescale_values=False),
+        search=Gumbel(value_scale=0.3, rescale_values=False),
         simulations=8,
-        unroll=1,
+        prior_temperature=3.0,
         td_lambda=0.8,
     ),
-    self_play=SelfPlay(envs=256, steps=16, temperature=1.0),
-    replay=Memory(steps=256),
-    learning=Learning(batch_size=512, updates=16, learning_rate=0.025),
-    schedule=2000,
-    eval_every=200,
+    self_play=SelfPlay(envs=256, steps=16, temperature=0.5),
+    # Targets go stale quickly: a longer window learns more slowly.
+    replay=Memory(steps=192),
+    learning=Learning("turbo-muon", batch_size=512, updates=20, learning_rate=0.012),
+    schedule=2400,
+    eval_every=500,
 )
 
-ALPHAZERO_CONNECT4 = Config(
-    env=Board("connect_four", random_start=24),
-    agent=Zero(
-        model="rules",
-        network=Architecture(layers="board", width=128, blocks=1),
-        search=Gumbel(value_scale=0.2, rescale_values=False),
-        simulations=8,
-        td_lambda=0.8,
-    ),
-    self_play=SelfPlay(envs=256, steps=16, temperature=1.0),
-    replay=Memory(steps=256),
-    learning=Learning(batch_size=512, updates=20, learning_rate=0.02),
-    schedule=4000,
-    eval_every=250,
+MUZERO_CONNECT4 = override(
+    ALPHAZERO_CONNECT4,
+    {"agent.model": "learned", "agent.unroll": 1, "learning.updates": 16, "schedule": 1400},
 )
 
 

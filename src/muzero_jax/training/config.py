@@ -17,10 +17,11 @@ from muzero_jax.replay.config import Memory
 
 @dataclasses.dataclass(frozen=True)
 class Learning(Settings):
-    optimiser: Literal["muon", "sgd", "rmsprop"] = "muon"
-    """Muon for matrices and Adam for the rest, the Zero papers' SGD, or DQN's centred RMSProp."""
+    optimiser: Literal["muon", "turbo-muon", "sgd", "rmsprop"] = "muon"
+    """Muon for matrices and Adam for the rest; the same with three preconditioned steps of
+    orthogonalisation for five; the Zero papers' SGD; or DQN's centred RMSProp."""
     momentum: Annotated[float, Ge(0), Lt(1)] = 0.9
-    """Of SGD."""
+    """Of SGD and Turbo-Muon."""
     batch_size: Count = 256
     updates: Count = 16
     """In each iteration."""

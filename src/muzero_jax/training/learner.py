@@ -1,7 +1,7 @@
 """The one learner: an optimiser step on any agent's loss, from any rows."""
 
 import dataclasses
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -53,7 +53,13 @@ class Learner:
             steps = [optax.add_decayed_weights(decay), rmsprop]
         else:
             # This RMS lets matrices and the rest share a learning rate.
-            options = {"weight_decay": decay, "adam_b2": 0.99, "consistent_rms": 0.2}
+            options: dict[str, Any] = {
+                "weight_decay": decay,
+                "adam_b2": 0.99,
+                "consistent_rms": 0.2,
+            }
+            if self.config.optimiser == "turbo-muon":
+                options |= {"preconditioning": "aol", "ns_steps": 3, "beta": self.config.momentum}
             steps = [optax.contrib.muon(self.learning_rate, **options)]
         limit = self.config.max_gradient_norm
         return optax.chain(optax.clip_by_global_norm(limit) if limit else optax.identity(), *steps)
