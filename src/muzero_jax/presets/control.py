@@ -12,16 +12,18 @@ CARTPOLE = Config(
     agent=Zero(
         network=Architecture(width=32, blocks=1, dynamics_blocks=1, head_width=32),
         search=Gumbel(value_scale=0.02, rescale_values=False),
-        simulations=8,
+        simulations=4,
         play_simulations=16,
+        prior_temperature=2.0,
+        unroll=2,
         gamma=0.99,
         td_steps=30,
         support=10,
         squash_values=True,
     ),
-    self_play=SelfPlay(envs=64, steps=16),
-    replay=Memory(steps=1024),
-    learning=Learning(batch_size=128, updates=16, learning_rate=3e-3),
+    self_play=SelfPlay(envs=32, steps=16),
+    replay=Memory(steps=512),
+    learning=Learning("turbo-muon", batch_size=128, updates=16, learning_rate=0.01),
     schedule=500,
 )
 
@@ -30,6 +32,9 @@ CARTPOLE_REANALYSE = override(
     CARTPOLE,
     {
         "agent.search.value_scale": 0.01,
+        "agent.simulations": 8,
+        "agent.prior_temperature": 1.0,
+        "agent.unroll": 5,
         "agent.td_steps": 10,
         "agent.reanalyse": Reanalyse(share=1.0, target_period=32),
         "agent.efficiency": Efficiency(consistency_weight=2.0, projection_width=32),
