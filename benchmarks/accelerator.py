@@ -116,7 +116,7 @@ def main(small: bool = False, minutes: float = 6.5):
     training_step(small)
     print(f"Search with {ACTIONS} actions and {SIMULATIONS} simulations. Simulations a second:")
     print(f"  {'form':8}{'batch':>6} {'':7}{'ours':>13}{'mctx':>13}{'ratio':>8}  same visits")
-    for form in ("batched", "one_hot", *["serial"] * (jax.default_backend() == "cpu")):
+    for form in ("sweep", "batched", "one_hot", *["serial"] * (jax.default_backend() == "cpu")):
         ratios = []
         for batch_size in (16,) if small else (1024, 1, 4096, 64):
             if time.monotonic() > deadline:

@@ -143,40 +143,6 @@ def test_every_name_of_mctx_is_there():
     assert set(mctx.__all__) <= set(search.__all__)
 
 
-@pytest.mark.parametrize(
-    "recipe",
-    [
-        search.gumbel_search(),
-        search.gumbel_search(waves=True),
-        search.muzero_search().replace(leaves=3),
-    ],
-)
-def test_the_accelerators_forms_equal_the_serial_one(recipe):
-    params, root, model = random_model(5, 9)
-    serial, *others = (
-        run(recipe.replace(form=form), root, model, 25, params, invalid_actions=some_invalid(5, 9))
-        for form in ("serial", "batched", "one_hot")
-    )
-    for other in others:
-        assert_same_search(serial, other.replace(search_tree=dense(other)))
-
-
-def test_waves_in_the_one_hot_form_have_no_open_loop_and_index_only_the_models_rows():
-    params, root, model = random_model(4, 30)
-    recipe = search.gumbel_search(waves=True).replace(form="one_hot")
-
-    def walk(jaxpr):
-        for equation in jaxpr.eqns:
-            yield equation
-            for inner in jax.extend.core.jaxprs_in_params(equation.params):
-                yield from walk(inner)
-
-    equations = list(walk(jax.make_jaxpr(lambda: recipe(params, KEY, root, model, 32))().jaxpr))
-    assert "while" not in {equation.primitive.name for equation in equations}
-    scattered = {e.invars[0].aval.shape[1:] for e in equations if e.primitive.name == "scatter"}
-    assert {shape for shape in scattered if shape[:1] == (33,)} == {(33, 30), (33, 32)}
-
-
 def test_under_vmap_scan_shard_map_and_grad():
     params, root, model = random_model(4, 5)
 

@@ -78,7 +78,7 @@ def descend(
     if levels is None:
         edge = lax.while_loop(needs_rule, go_on, edge)
     else:
-        edge = lax.fori_loop(1, levels, lambda _, at: _if(needs_rule(at), go_on(at), at), edge)
+        edge = lax.fori_loop(1, levels, lambda _, at: edge_if(needs_rule(at), go_on(at), at), edge)
     if not is_compact(rule):
         return edge
 
@@ -88,32 +88,37 @@ def descend(
         return may_enter(edge) & (last.visits > 0) & (last.num_children == 0)
 
     is_childless, zero = sealed(childless, form)(edge), jnp.zeros_like(edge.slot)
-    return _if(is_childless, edge.below(zero, zero), edge)
+    return edge_if(is_childless, edge.below(zero, zero), edge)
 
 
-def _if(condition: Array, then: Edge, otherwise: Edge) -> Edge:
+def edge_if(condition: Array, then: Edge, otherwise: Edge) -> Edge:
     return jax.tree.map(functools.partial(lax.select, condition), then, otherwise)
 
 
+def choose_child(
+    viewer: Viewer, rule: Rule, edge: Edge, most: int, exact: int | None = None
+) -> tuple[Array, ...]:
+    """The slot, node and score of the rule's choice at `edge.child`, then a `Stride`'s guess.
+
+    That node has at `most` so many children.
+    """
+    children = take(viewer.tree.slots, viewer.row, edge.child)[: most + 2].astype(jnp.int32)
+    if is_compact(rule):
+        node = viewer.compact(edge.child, edge.depth, children, exact)
+    else:
+        node = viewer.every_action(edge.child, edge.depth, children)
+    slot, score = best_child(rule, node, viewer.many_leaves)
+    likely = argmax(jnp.where(node.visits > 0, node.q, -jnp.inf))[0] if most <= _FEW else slot
+    return slot, take(children, slot), score, take(children, likely), slot == likely
+
+
 def _step(viewer: Viewer, rule: Rule, form: Form, shallow: bool, edge: Edge) -> Stride:
-    """Chooses among the children of `edge.child`."""
-    tree, row = viewer.tree, viewer.row
-    full_width = tree.slots.shape[-1]
-
-    def choose(most: int, exact: int | None) -> tuple[Array, ...]:
-        children = take(tree.slots, row, edge.child)[: most + 2].astype(jnp.int32)
-        if is_compact(rule):
-            node = viewer.compact(edge.child, edge.depth, children, exact)
-        else:
-            node = viewer.every_action(edge.child, edge.depth, children)
-        slot, score = best_child(rule, node, viewer.many_leaves)
-        likely = argmax(jnp.where(node.visits > 0, node.q, -jnp.inf))[0] if most <= _FEW else slot
-        return slot, take(children, slot), score, take(children, likely), slot == likely
-
+    full_width = viewer.tree.slots.shape[-1]
     specialise = form == "serial" and is_compact(rule)
     cases = _cases(full_width, shallow) if specialise else [(full_width, None)]
-    tried = read(tree.nodes, row, edge.child).num_children
+    tried = read(viewer.tree.nodes, viewer.row, edge.child).num_children
     case = sum((tried > most for most, _ in cases[:-1]), jnp.int32(0))
+    choose = functools.partial(choose_child, viewer, rule, edge)
     branches = [sealed(functools.partial(choose, *c), form) for c in cases]
     slot, child, score, guess, guessed_right = lax.switch(case, branches)
     edge = edge._replace(score=jnp.where(score == jnp.inf, score, edge.score))

@@ -209,7 +209,7 @@ class Search:
         budget: int | Array,
         loop_fn: mctx.LoopFn,
     ) -> CompactTree:
-        form = self.form or default_form()
+        form = self.form or default_form(tree.slots.size)
         final_size = jnp.minimum(tree.size + budget, tree.num_simulations + 1).astype(jnp.int32)
         simulations = Simulations(
             self.root_rule,

@@ -6,12 +6,14 @@ care over NaN that costs more than its comparisons; here NaN gives no particular
 
 from typing import Any, Literal, NamedTuple
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
 # From this length on floats are compared as integers, which LLVM can vectorise.
 _LONG = 24
+_BACKENDS = ("cpu",)
 _INT = np.iinfo(np.int32)
 
 
@@ -34,7 +36,7 @@ def total(values: Array) -> Reduction:
 
 def in_one_pass(*reductions: Reduction) -> list[Array]:
     """As in `low, high = in_one_pass(lowest(q), highest(q))`. Results are float32 or int32."""
-    is_long = len(reductions[0].values) >= _LONG
+    is_long = _is_long(reductions[0].values)
     if is_long and len(reductions) == 1:
         # XLA splits a long reduction of one array into slow windows, and leaves a pair alone.
         # The barrier has the values worked out once, in a loop that vectorises.
@@ -73,12 +75,16 @@ def argmax(scores: Array, lots: Array | None = None) -> tuple[Array, Array]:
         wins = (a[0] > b[0]) | ((a[0] == b[0]) & (a[1] > b[1]))
         return _larger(a[0], b[0]), lax.select(wins, a[1], b[1])
 
-    if len(scores) < _LONG:
+    if not _is_long(scores):
         best, rank = lax.reduce((scores, ranks), (np.float32(-np.inf), np.int32(-1)), better, (0,))
     else:
         (best,) = in_one_pass(highest(scores))
         (rank,) = in_one_pass(highest(jnp.where(scores < best, -1, ranks)))
     return low_bits - (rank & low_bits), best
+
+
+def _is_long(values: Array) -> bool:
+    return len(values) >= _LONG and jax.default_backend() in _BACKENDS
 
 
 def _in_order(bits: Array) -> Array:

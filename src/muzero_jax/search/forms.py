@@ -2,8 +2,8 @@
 
 `serial` walks one tree after another inside a single compiled kernel, which suits a CPU: each tree
 pays for its own depth and width only, and nothing is dispatched between operations. `batched` moves
-all trees one level at a time, which suits a GPU. `one_hot` does so with no gather or scatter on the
-tree's statistics, which suits a TPU.
+all trees one level at a time. `one_hot` does so with no gather or scatter on the tree's statistics,
+which suits a TPU. `sweep` works on all levels at once, which suits a GPU.
 """
 
 from collections.abc import Callable
@@ -19,7 +19,7 @@ from jax.extend import core
 from muzero_jax.search import one_hot
 from muzero_jax.search.table import row_indices
 
-Form = Literal["serial", "batched", "one_hot"]
+Form = Literal["serial", "batched", "sweep", "one_hot"]
 T = TypeVar("T")
 
 # What XLA's CPU back end can emit inside one kernel. Sorts, scatters, products of matrices and
@@ -39,12 +39,18 @@ _KERNEL_PRIMITIVES = frozenset(
 )
 # XLA hands plain reductions of 4,096 numbers or more to a library, which a kernel cannot call.
 _WIDEST_REDUCTION = 2048
+# A sweep works on every node in every simulation, which in the end costs more than loops do.
+_MOST_SWEPT = 2**25
 
 
-def default_form() -> Form:
-    if jax.default_backend() == "cpu" and not jax.config.values["jax_disable_jit"]:
-        return "serial"
-    return "one_hot" if jax.default_backend() == "tpu" else "batched"
+def default_form(slots: int = 0) -> Form:
+    """For a batch of trees with so many `slots` for children in all."""
+    backend = jax.default_backend()
+    if backend == "cpu":
+        return "batched" if jax.config.values["jax_disable_jit"] else "serial"
+    if backend == "tpu":
+        return "one_hot"
+    return "sweep" if slots <= _MOST_SWEPT else "batched"
 
 
 def form_of(row: Array) -> Form:
@@ -56,7 +62,7 @@ def update_trees(update: Callable[[T, Array], T], state: T, batch: Array, form: 
     rows = row_indices(batch)
     if form == "serial" and (kernel := Kernel(update, state, rows[0])).fits:
         return kernel.repeat(len(batch))
-    with one_hot.used(form == "one_hot"):
+    with one_hot.used(reads=form == "one_hot", writes=form in one_hot.WRITERS):
         return update(state, rows)
 
 

@@ -14,17 +14,20 @@ from jax import Array, lax
 # A mask reads every row to find one. That pays only for rows narrower than a TPU's registers.
 _WIDEST_ROW = 128
 
-in_use = contextvars.ContextVar("one_hot", default=False)
+WRITERS = ("one_hot", "sweep")
+for_reads = contextvars.ContextVar("one_hot_reads", default=False)
+for_writes = contextvars.ContextVar("one_hot_writes", default=False)
 
 
 @contextlib.contextmanager
-def used(wanted: bool) -> Iterator[None]:
+def used(reads: bool, writes: bool) -> Iterator[None]:
     """Makes the accessors of `table` take this form, in the code that is traced meanwhile."""
-    token = in_use.set(wanted)
+    tokens = for_reads.set(reads), for_writes.set(writes)
     try:
         yield
     finally:
-        in_use.reset(token)
+        for token in tokens:
+            token.var.reset(token)
 
 
 def take(array: Array, *index: Array) -> Array:

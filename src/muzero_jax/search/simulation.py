@@ -9,7 +9,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from muzero_jax.search.backup import Backup, back_up, mark_pending, report
+from muzero_jax.search.backup import Backup, back_up, mark_pending, mean_backup, report
 from muzero_jax.search.descent import Edge, descend
 from muzero_jax.search.evaluation import ModelCall, evaluate
 from muzero_jax.search.expansion import Opening, claim, open_edge
@@ -17,6 +17,7 @@ from muzero_jax.search.forms import Form, form_of, sealed, update_trees
 from muzero_jax.search.halving import SequentialHalving
 from muzero_jax.search.rules import Rule, is_compact
 from muzero_jax.search.selection import best_child, choose_abreast
+from muzero_jax.search.sweep import Trail, mark_trail, sweep_down, sweep_up
 from muzero_jax.search.table import NO_NODE, Record, put, read, take, take_row
 from muzero_jax.search.tree import Candidates, CompactTree
 from muzero_jax.search.views import Viewer
@@ -40,7 +41,7 @@ class Simulations:
 
     def run(self, tree: CompactTree, done: Array, lanes: int, model: ModelCall) -> CompactTree:
         """Runs the `lanes` simulations after the first `done`, in every tree."""
-        tree, picks = self._select(tree, done, lanes)
+        tree, picks, trails = self._select(tree, done, lanes)
         leaf, parent, action, sound, _ = jnp.unstack(picks, axis=-1)
         tree, answers = evaluate(tree, leaf, parent, action, model)
         tree = tree.replace(
@@ -55,14 +56,20 @@ class Simulations:
                 answer = Record(take(answers, row, lane), "reward")
                 leaf, *_, root_slot = jnp.unstack(take(picks, row, lane), axis=-1)
                 now, pending = tree.with_parts(parts), lanes > 1
-                now = back_up(now, row, leaf, answer, self.backup, pending, self._levels(row))
+                if trails is not None and self.backup is mean_backup:
+                    trail = Trail(*(lax.dynamic_index_in_dim(x, lane, 1, False) for x in trails))
+                    now = sweep_up(now, leaf, answer, trail, pending)
+                else:
+                    now = back_up(now, row, leaf, answer, self.backup, pending, self._levels(row))
                 return report(now, row, root_slot).parts(written)
 
             return _repeat(lanes, one, parts, form_of(row))
 
         return tree.with_parts(update_trees(finish, tree.parts(written), tree.size, self.form))
 
-    def _select(self, tree: CompactTree, done: Array, lanes: int) -> tuple[CompactTree, Array]:
+    def _select(
+        self, tree: CompactTree, done: Array, lanes: int
+    ) -> tuple[CompactTree, Array, Trail | None]:
         """Claims each lane's leaf. Picks are `[B, lanes, 5]`.
 
         They hold the leaf, its parent, its action, whether all was finite, and the root's slot.
@@ -76,23 +83,33 @@ class Simulations:
 
         def select(state: Any, row: Array) -> Any:
             def one(lane: Array, carry: Any) -> Any:
-                (linked, picks), size = carry
+                (linked, kept), size = carry
                 now = tree.with_parts(linked)
-                first, edge, opening = self._find(now, row, at_roots, done + lane, lanes > 1)
+                first, edge, opening, trail = self._find(now, row, at_roots, done + lane, lanes > 1)
                 runs = (size < take(self.final_size, row)) & (edge.score != -jnp.inf)
                 leaf = jnp.where(runs, jnp.where(edge.child > 0, edge.child, size), NO_NODE)
                 now = claim(now, row, first, edge, opening, leaf)
                 if lanes > 1:
-                    now = report(mark_pending(now, row, leaf, self._levels(row)), row, first.slot)
+                    if trail is None:
+                        now = mark_pending(now, row, leaf, self._levels(row))
+                    else:
+                        now = mark_trail(now, leaf, trail)
+                    now = report(now, row, first.slot)
                 sound = (edge.score < jnp.inf) & ~jnp.isnan(opening.logit)
                 pick = jnp.stack([leaf, edge.parent, opening.action, sound, first.slot], axis=-1)
-                return (now.parts(written), put(picks, (row, lane), pick)), size + runs
+                kept = jax.tree.map(lambda old, x: put(old, (row, lane), x), kept, (pick, trail))
+                return (now.parts(written), kept), size + runs
 
             return _repeat(lanes, one, (state, take(tree.size, row)), form_of(row))[0]
 
         picks = jnp.zeros_like(tree.size, shape=(len(tree.size), lanes, 5))
-        linked, picks = update_trees(select, (tree.parts(written), picks), tree.size, self.form)
-        return tree.with_parts(linked), picks
+        trails = None
+        if self.form == "sweep":
+            zeros = jnp.zeros_like(tree.root_value, shape=(*picks.shape[:2], tree.nodes.shape[1]))
+            trails = Trail(zeros > 0, zeros, zeros)
+        state = (tree.parts(written), (picks, trails))
+        linked, (picks, trails) = update_trees(select, state, tree.size, self.form)
+        return tree.with_parts(linked), picks, trails
 
     def _viewer(
         self, tree: CompactTree, simulation: Array, many_leaves: bool, row: Array
@@ -124,11 +141,11 @@ class Simulations:
         at_roots: tuple[Array, Array] | None,
         simulation: Array,
         many_leaves: bool,
-    ) -> tuple[Edge, Edge, Opening]:
+    ) -> tuple[Edge, Edge, Opening, Trail | None]:
         """The path's first edge and its last, and the action of the last."""
         form = form_of(rows)
 
-        def find(tree: CompactTree, row: Array) -> tuple[Edge, Edge, Opening]:
+        def find(tree: CompactTree, row: Array) -> tuple[Edge, Edge, Opening, Trail | None]:
             if at_roots is None:
                 own = take_row(tree.candidates, row)
                 slot, score = self._choose_at_root(tree, simulation, many_leaves, row, own)
@@ -136,20 +153,31 @@ class Simulations:
                 slot, score = take_row(at_roots, row)
             child, zero = take(tree.candidates.child, row, slot), jnp.zeros_like(slot)
             first = Edge(zero, slot, child, zero + 1, score)
-            edge = descend(
-                self._viewer(tree, simulation, many_leaves, row),
-                first,
-                rule=self.interior_rule,
-                max_depth=self.max_depth,
-                form=form,
-                shallow=self._halving,
-                levels=self._levels(rows),
-            )
+            viewer, trail = self._viewer(tree, simulation, many_leaves, row), None
+            if self.form == "sweep":
+                edge, trail = sweep_down(
+                    viewer, first, rule=self.interior_rule, max_depth=self.max_depth
+                )
+            else:
+                edge = descend(
+                    viewer,
+                    first,
+                    rule=self.interior_rule,
+                    max_depth=self.max_depth,
+                    form=form,
+                    shallow=self._halving,
+                    levels=self._levels(rows),
+                )
             if many_leaves and not self._halving:
                 # A leaf that already awaits the model must not gain visits for that.
                 collides = (edge.child > 0) & (read(tree.nodes, row, edge.child).visits == 0)
                 edge = edge._replace(score=jnp.where(collides, -jnp.inf, edge.score))
-            return first, edge, open_edge(tree, row, edge, is_compact(self.interior_rule), form)
+            return (
+                first,
+                edge,
+                open_edge(tree, row, edge, is_compact(self.interior_rule), form),
+                trail,
+            )
 
         if self.form == "one_hot":
             found = jax.vmap(find)(jax.tree.map(lambda x: x[:, None], tree), rows)

@@ -68,7 +68,7 @@ def read_span(
 ) -> Record:
     """The fields from `first` to `last` of several nodes of one tree, padded to `width`."""
     start, stop = _COLUMN[first], _COLUMN[last] + 1
-    if one_hot.in_use.get():
+    if one_hot.for_reads.get():
         words = jax.vmap(lambda node: take(table[..., start:stop], row, node))(nodes)
     else:
         words = lax.gather(
@@ -84,7 +84,7 @@ def read_span(
 def write(table: Array, row: Array, node: Array, **fields: Array) -> Array:
     """Sets adjacent fields of a node in each tree. Vectors of trees skip `NO_NODE`."""
     start, words = _COLUMN[next(iter(fields))], pack(**fields)
-    if one_hot.in_use.get():
+    if one_hot.for_writes.get():
         span = slice(start, start + len(fields))
         changed = put(table[..., span], (row, node), words)
         return jnp.concatenate([table[..., :start], changed, table[..., span.stop :]], axis=-1)
@@ -108,9 +108,14 @@ def pack(**fields: Array) -> Array:
     return jnp.stack(words, axis=-1)
 
 
+def rewrite(table: Array, **fields: Array) -> Array:
+    """Sets fields of every node."""
+    return pack(**{name: fields.get(name, getattr(Record(table), name)) for name in FIELDS})
+
+
 def take(array: Array, *index: Array) -> Array:
     """`array[index]`, for indices known to be in range."""
-    if one_hot.in_use.get():
+    if one_hot.for_reads.get():
         if index[0].ndim:
             return jax.vmap(one_hot.take)(array, *jnp.broadcast_arrays(*index)[1:])
         return one_hot.take(array, *index)
@@ -135,7 +140,7 @@ def put(array: Array, index: tuple[Array, ...], values: Array) -> Array:
     """`array[index] = values`. Vectors of indices skip the entries that are negative."""
     if values.dtype != array.dtype:
         values = values.astype(array.dtype)
-    if one_hot.in_use.get():
+    if one_hot.for_writes.get():
         return jax.vmap(one_hot.put)(array, values, *jnp.broadcast_arrays(*index)[1:])
     if any(i.ndim for i in index):
         return array.at[index].set(values, mode="drop", wrap_negative_indices=False)
@@ -146,7 +151,7 @@ def put(array: Array, index: tuple[Array, ...], values: Array) -> Array:
 
 def put_column(array: Array, row: Array, column: Array, values: Array) -> Array:
     """`array[row, :, column] = values`."""
-    if one_hot.in_use.get():
+    if one_hot.for_writes.get():
         return put(array.swapaxes(1, 2), (row, column), values).swapaxes(1, 2)
     if row.ndim:
         return array.at[row, :, column].set(values, mode="promise_in_bounds")
