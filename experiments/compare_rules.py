@@ -13,7 +13,13 @@ from muzero_jax.agents.config import Puct
 
 
 def main(out: Path = Path("runs/rules"), iterations: int = 80, seed: int = 0, games: int = 400):
-    changes = {"agent.search": Puct(), "self_play.temperature": 1.0, "learning.updates": 12}
+    changes = {
+        "agent.search": Puct(),
+        "agent.simulations": 24,
+        "agent.prior_temperature": 1.0,
+        "self_play.temperature": 1.0,
+        "learning.updates": 12,
+    }
     config = muzero_jax.preset("alphazero-connect4", changes, seed=seed, schedule=iterations)
     baseline = muzero_jax.train(config, out / "puct")
     print(f"pUCT: {baseline.metrics[-1]['seconds']:.0f} s")

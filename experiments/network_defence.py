@@ -101,6 +101,8 @@ def configurations(history, iterations):
         "self_play.epsilon": (1.0, 0.1),
         "self_play.epsilon_iterations": 10,
         "replay.steps": 10 * iterations,
+        "learning.optimiser": "muon",
+        "learning.learning_rate": 3e-3,
         "learning.batch_size": 64,
         "learning.updates": 16,
         "schedule": iterations,

@@ -5,6 +5,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
+from runs import untrained
 
 from muzero_jax.agents.config import Zero
 from muzero_jax.agents.losses import unroll
@@ -12,7 +13,7 @@ from muzero_jax.agents.targets import unroll_targets
 from muzero_jax.agents.zero import ZeroAgent
 from muzero_jax.core.returns import n_step_returns
 from muzero_jax.core.support import Support, squash, unsquash
-from muzero_jax.core.types import Spec, Step
+from muzero_jax.core.types import Exploration, Spec, Step
 from muzero_jax.envs.task import Task
 from muzero_jax.networks.config import Architecture
 from muzero_jax.networks.layers import rescale
@@ -153,3 +154,21 @@ def test_loss_weights_at_the_uniform_start():
         "loss": 1.25 * np.log(4) + 4 * np.log(3),
     }
     assert jax.tree.map(lambda x: x.item(), losses()) == pytest.approx(expected)
+
+
+def test_the_prior_is_softened_in_self_play_alone():
+    agent = untrained(agent__prior_temperature=3.0, agent__search__value_scale=1e-9)
+
+    @jax.jit
+    def policies(params):
+        step = agent.task.env(2).reset(KEY)[1]
+        played = [
+            agent.player(2).act(params, KEY, step, x) for x in (None, Exploration(jnp.ones(2)))
+        ]
+        return [x.policy for x in (agent.player(0).act(params, KEY, step, None), *played)]
+
+    prior, in_a_match, in_self_play = map(np.asarray, policies(agent.params))
+    softened = np.cbrt(prior) / np.cbrt(prior).sum(axis=-1, keepdims=True)
+    assert np.abs(softened - prior).max() > 0.01
+    np.testing.assert_allclose(in_a_match, prior, atol=1e-5)
+    np.testing.assert_allclose(in_self_play, softened, atol=1e-5)

@@ -108,8 +108,8 @@ class Zero(Settings):
     play_simulations: Count = 64
     """For each move of evaluation and analysis."""
     prior_temperature: Positive = 1.0
-    """In self-play the root's logits are divided by this. Above 1, the policy learns to rank every
-    move by its value, where it would otherwise grow ever surer of one."""
+    """In self-play and Reanalyse the root's logits are divided by this. Above 1, the policy learns
+    to rank every move by its value, where it would otherwise grow ever surer of one."""
     unroll: Count = 5
     """Steps of the learned model in each training sample."""
     gamma: Fraction = 1.0

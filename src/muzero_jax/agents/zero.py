@@ -143,11 +143,13 @@ class ZeroAgent:
             prior = jnp.exp(actions.log_softmax(mask_logits(root.prior_logits, step.legal)))
             return Decision(actions.best(prior), prior, root.value)
 
-        model = self.model
-        root = model.root(params, root_key, step)
-        invalid = root.prior_logits == -jnp.inf if isinstance(model, Sampled) else ~step.legal
-        if explore is not None:
-            root = root.replace(prior_logits=root.prior_logits / self.config.prior_temperature)
+        model, softening = self.model, 1.0 if explore is None else self.config.prior_temperature
+        if isinstance(model, Sampled):
+            root = model.root(params, root_key, step, softening)
+            invalid = root.prior_logits == -jnp.inf
+        else:
+            root, invalid = model.root(params, root_key, step), ~step.legal
+            root = root.replace(prior_logits=root.prior_logits / softening)
         policy = self.search_policy(noisy=explore is not None)
         found = policy(params, search_key, root, model.step, self.simulations, invalid)
         action, weights = found.action, found.action_weights

@@ -51,10 +51,12 @@ class Sampled:
         is_repeat = jnp.any(jnp.tril(same, -1), axis=-1)
         return self.actions.from_factors(choices), jnp.where(is_repeat, -jnp.inf, prior)
 
-    def root(self, params: PyTree, key: Array, step: TimeStep) -> mctx.RootFnOutput:
+    def root(
+        self, params: PyTree, key: Array, step: TimeStep, temperature: float = 1.0
+    ) -> mctx.RootFnOutput:
         model_key, key = jax.random.split(key)
         root = self.model.root(params, model_key, step)
-        actions, logits = self.draw(key, root.prior_logits, step.legal)
+        actions, logits = self.draw(key, root.prior_logits / temperature, step.legal)
         return root.replace(prior_logits=logits, embedding=Drawn(root.embedding, actions))
 
     def step(
