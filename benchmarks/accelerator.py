@@ -2,6 +2,7 @@
 
     python benchmarks/accelerator.py           # on a GPU or TPU
     python benchmarks/accelerator.py --small   # on a CPU
+    python benchmarks/accelerator.py --forms sweep batched one_hot
 
 Each line is printed when it is measured. No search is started after --minutes.
 """
@@ -21,6 +22,7 @@ import muzero_jax
 from muzero_jax import search
 from muzero_jax.bench.measure import measure
 from muzero_jax.bench.workloads import policy_workload, toy_model
+from muzero_jax.search.forms import Form, default_form
 from muzero_jax.training.hardware.devices import Devices
 from muzero_jax.training.iteration import Trainer
 
@@ -110,13 +112,13 @@ def searches(form, batch_size):
     )
 
 
-def main(small: bool = False, minutes: float = 6.5):
+def main(small: bool = False, minutes: float = 6.5, forms: tuple[Form, ...] = ()):
     deadline = time.monotonic() + 60 * minutes
     print(f"{jax.devices()[0].device_kind}, JAX {jax.__version__}")
     training_step(small)
     print(f"Search with {ACTIONS} actions and {SIMULATIONS} simulations. Simulations a second:")
     print(f"  {'form':8}{'batch':>6} {'':7}{'ours':>13}{'mctx':>13}{'ratio':>8}  same visits")
-    for form in ("sweep", "batched", "one_hot", *["serial"] * (jax.default_backend() == "cpu")):
+    for form in forms or (default_form(),):
         ratios = []
         for batch_size in (16,) if small else (1024, 1, 4096, 64):
             if time.monotonic() > deadline:

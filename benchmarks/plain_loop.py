@@ -60,7 +60,7 @@ def outcome(before, after):
 
 @dataclasses.dataclass(frozen=True)
 class PlainLoop:
-    """The defaults did best of six sizes and settings, each given a minute of Connect Four."""
+    """The defaults did best on Connect Four: of six choices in a minute, and of four in ten."""
 
     env: pgx.Env
     network: Any = Network()  # `init(key, obs)`, and `apply(params, obs)` for logits and a value

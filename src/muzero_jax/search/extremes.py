@@ -13,7 +13,6 @@ from jax import Array, lax
 
 # From this length on floats are compared as integers, which LLVM can vectorise.
 _LONG = 24
-_BACKENDS = ("cpu",)
 _INT = np.iinfo(np.int32)
 
 
@@ -84,7 +83,7 @@ def argmax(scores: Array, lots: Array | None = None) -> tuple[Array, Array]:
 
 
 def _is_long(values: Array) -> bool:
-    return len(values) >= _LONG and jax.default_backend() in _BACKENDS
+    return len(values) >= _LONG and jax.default_backend() == "cpu"
 
 
 def _in_order(bits: Array) -> Array:

@@ -62,7 +62,8 @@ def update_trees(update: Callable[[T, Array], T], state: T, batch: Array, form: 
     rows = row_indices(batch)
     if form == "serial" and (kernel := Kernel(update, state, rows[0])).fits:
         return kernel.repeat(len(batch))
-    with one_hot.used(reads=form == "one_hot", writes=form in one_hot.WRITERS):
+    # On a GPU a masked write fuses with its neighbours, where a scatter is a kernel of its own.
+    with one_hot.used(reads=form == "one_hot", writes=form in ("one_hot", "sweep")):
         return update(state, rows)
 
 

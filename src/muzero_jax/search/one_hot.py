@@ -14,14 +14,13 @@ from jax import Array, lax
 # A mask reads every row to find one. That pays only for rows narrower than a TPU's registers.
 _WIDEST_ROW = 128
 
-WRITERS = ("one_hot", "sweep")
 for_reads = contextvars.ContextVar("one_hot_reads", default=False)
 for_writes = contextvars.ContextVar("one_hot_writes", default=False)
 
 
 @contextlib.contextmanager
 def used(reads: bool, writes: bool) -> Iterator[None]:
-    """Makes the accessors of `table` take this form, in the code that is traced meanwhile."""
+    """Makes `table`'s reads, its writes or both take this form, in the code traced meanwhile."""
     tokens = for_reads.set(reads), for_writes.set(writes)
     try:
         yield
