@@ -121,7 +121,8 @@ def _follow(links: Array, reward: Array, discount: Array) -> tuple[Array, Array,
 
     def fields(words: Array) -> tuple[Array, Array, Array]:
         ends, reward, discount = jnp.unstack(words, axis=-1)
-        return ends, *(lax.bitcast_convert_type(x, jnp.float32) for x in (reward, discount))
+        reward, discount = (lax.bitcast_convert_type(x, jnp.float32) for x in (reward, discount))
+        return ends, reward, discount
 
     moves = links != lax.iota(jnp.int32, len(links))
     ends, reward, discount = links, jnp.where(moves, reward, 0), jnp.where(moves, discount, 1)
