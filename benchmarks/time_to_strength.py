@@ -43,8 +43,7 @@ def train(job, name, seed, minutes):
         command = [sys.executable, timed_training.__file__, *arguments]
         if subprocess.run(command, env=environment).returncode:
             raise SystemExit(f"{job.name} did not finish. The same command starts it again.")
-        cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count()
-        about = {"name": name, "seed": seed, "minutes": minutes, "cores": cores}
+        about = {"name": name, "seed": seed, "minutes": minutes, "cores": os.process_cpu_count()}
         (draft / "job.json").write_text(json.dumps(about))
         draft.rename(job)
 

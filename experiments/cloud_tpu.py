@@ -106,7 +106,7 @@ class Slice:
         # The images' Python is too old for the package, so uv fetches its own.
         yield self.ssh(
             "python3 -m pip install -q --user uv && "
-            "python3 -m uv venv -q --allow-existing --python 3.12 venv && "
+            "python3 -m uv venv -q --allow-existing --python 3.14 venv && "
             f"python3 -m uv pip install -q --python venv/bin/python {shlex.quote(requirement)}"
         )
         train = ["venv/bin/muzero-jax", "train", o.preset, "--out", o.out, "--cluster", "auto"]

@@ -40,7 +40,7 @@ class Dataset:
     ring: Ring  # holding all its rows
     chosen: np.ndarray  # [lanes, steps] flags
 
-    def where(self, flags: np.ndarray) -> "Dataset":
+    def where(self, flags: np.ndarray) -> Dataset:
         return dataclasses.replace(self, chosen=self.chosen & flags)
 
     def __len__(self) -> int:

@@ -52,7 +52,7 @@ class Stage:
     def finished(self) -> bool:
         return bool(self.report.get("finished"))
 
-    def other(self, name: str) -> "Stage":
+    def other(self, name: str) -> Stage:
         return Stage(self.root, name)
 
     def check_fits(self, settings: Pipeline) -> None:

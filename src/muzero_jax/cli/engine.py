@@ -75,7 +75,7 @@ def _check(protocol: str, options: Options) -> None:
             raise UsageError(f"--{flag} must be from {low} to {high:,}, not {value}.")
 
 
-def _load(options: Options) -> "Thinker":
+def _load(options: Options) -> Thinker:
     from muzero_jax.play.thinker import Thinker
     from muzero_jax.training.trained import load
 

@@ -75,7 +75,7 @@ def run(arguments: list[str]) -> None:
     print(json.dumps(result) if options.json else text)
 
 
-def _returns(agent: "TrainedAgent", options: Options) -> tuple[dict[str, Any], str]:
+def _returns(agent: TrainedAgent, options: Options) -> tuple[dict[str, Any], str]:
     episodes = 32 if options.episodes is None else options.episodes
     mean = float(agent.returns(episodes, options.simulations, options.seed).mean())
     result = {"mean_return": mean, "episodes": episodes}
@@ -86,7 +86,7 @@ def _returns(agent: "TrainedAgent", options: Options) -> tuple[dict[str, Any], s
     return result, text
 
 
-def _match(agent: "TrainedAgent", options: Options) -> tuple[dict[str, Any], str]:
+def _match(agent: TrainedAgent, options: Options) -> tuple[dict[str, Any], str]:
     from muzero_jax.acting.matches.arena import Played
 
     games, finished = 100 if options.games is None else options.games, 0

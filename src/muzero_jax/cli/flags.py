@@ -1,15 +1,13 @@
 """Turns a dataclass into a subcommand's flags."""
 
-from typing import Any, TypeVar
+from typing import Any
 
 import tyro
 
 from muzero_jax.core.errors import UsageError
 
-T = TypeVar("T")
 
-
-def parse(options: type[T], command: str, arguments: list[str], **settings: Any) -> T:
+def parse[T](options: type[T], command: str, arguments: list[str], **settings: Any) -> T:
     settings.setdefault("config", (tyro.conf.FlagCreatePairsOff,))
     return tyro.cli(options, prog=f"muzero-jax {command}", args=arguments, **settings)
 

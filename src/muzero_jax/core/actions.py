@@ -31,7 +31,7 @@ class Actions:
     shape: tuple[int, ...] = ()  # of one action: none, or one number for each factor
 
     @classmethod
-    def of(cls, spec: Spec) -> "Actions":
+    def of(cls, spec: Spec) -> Actions:
         return cls(spec.factors or (spec.num_actions,), spec.action_shape)
 
     def by_factor(self, listed: Array, padding: float) -> Array:

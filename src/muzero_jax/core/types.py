@@ -49,7 +49,7 @@ class TimeStep(NamedTuple):
     game: PyTree | None  # the simulator's state, where there is one
 
     @classmethod
-    def showing(cls, obs: PyTree, legal: Any) -> "TimeStep":
+    def showing(cls, obs: PyTree, legal: Any) -> TimeStep:
         """A batch in mid-episode, of which only the observations and masks are known."""
         zero: Any = np.zeros(len(legal), np.float32)
         return cls(obs, legal, zero, zero + 1, zero > 0, zero > 0, None)

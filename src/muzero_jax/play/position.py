@@ -77,7 +77,7 @@ class Position:
         self.sheet.pop()
         self._steps.pop()
 
-    def copy(self) -> "Position":
+    def copy(self) -> Position:
         twin = copy.copy(self)
         twin.sheet, twin._steps = self.sheet.copy(), list(self._steps)
         return twin

@@ -216,4 +216,4 @@ def _ranked(nodes: Nodes, prior: np.ndarray, legal: np.ndarray) -> list[Edge]:
 
 def _same(one: object, other: object) -> bool:
     ours, theirs = jax.tree.leaves(one), jax.tree.leaves(other)
-    return len(ours) == len(theirs) and all(map(np.array_equal, ours, theirs))
+    return len(ours) == len(theirs) and all(map(np.array_equal, ours, theirs, strict=True))

@@ -28,7 +28,7 @@ class Nodes:
         self._root_prior = root_prior
 
     @classmethod
-    def unsearched(cls, root_prior: np.ndarray) -> "Nodes":
+    def unsearched(cls, root_prior: np.ndarray) -> Nodes:
         return cls(np.zeros((1, len(FIELDS)), np.int32), root_prior)
 
     def __len__(self) -> int:

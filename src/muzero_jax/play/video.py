@@ -61,7 +61,7 @@ def _is_ours(file: Path) -> bool:
     try:
         with Image.open(file, formats=["GIF"]) as video:
             return video.info.get("comment") == _SIGNATURE
-    except (UnidentifiedImageError, IsADirectoryError):
+    except UnidentifiedImageError, IsADirectoryError:
         return False
 
 

@@ -82,7 +82,7 @@ def _sfen(lines: list[str], white: bool) -> str:
     padded = [x.ljust(29) if x[1:2].isdigit() else x.removesuffix("00AL") for x in lines]
     try:
         position = library("shogi.CSA").Parser.parse_position(padded)
-    except (ValueError, IndexError, NotImplementedError):
+    except ValueError, IndexError, NotImplementedError:
         raise Unreadable("its position is not well-formed") from None
     board, left = shogi.Board(), shogi.Board().pieces
     board.clear()

@@ -82,7 +82,7 @@ def read(game: Game) -> Record:
             continue
         try:
             name, square, _ = parser.parse_move_str(f"1 {written}", square)
-        except (ValueError, IndexError, TypeError):
+        except ValueError, IndexError, TypeError:
             name = None
         play(sheet, name or "", written)
     return finish(sheet, outcome)
@@ -105,7 +105,7 @@ def _sfen(head: list[str]) -> str:
     try:
         board = "/".join(map(kif.Parser.parse_board_line, ranks))
         hands = [kif.Parser.parse_pieces_in_hand(pieces) for pieces in held]
-    except (ValueError, IndexError, kif.ParserException):
+    except ValueError, IndexError, kif.ParserException:
         raise Unreadable("its diagram of the board is not well-formed") from None
     white = any(line.startswith(("後手番", "上手番")) for line in head)
     return str(kif.Parser.complete_custom_sfen(board, hands, int(white)))

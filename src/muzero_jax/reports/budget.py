@@ -23,7 +23,7 @@ class Budget:
     decoder_numbers: int  # in the hidden states that are kept for the decoder
 
     @classmethod
-    def of(cls, spec: Spec, episode_length: float, convolves: bool, effort: float) -> "Budget":
+    def of(cls, spec: Spec, episode_length: float, convolves: bool, effort: float) -> Budget:
         size = sum(math.prod(x.shape) for x in jax.tree.leaves(spec.observation))
         positions = effort * min(max(_OBSERVED_NUMBERS / size, _FEWEST_POSITIONS), _MOST_POSITIONS)
         steps = min(2 * (spec.max_steps + 1), _LONGEST_LANE)

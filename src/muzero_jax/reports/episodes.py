@@ -29,7 +29,7 @@ class Episodes(NamedTuple):
     held_out: np.ndarray  # the last quarter of the lanes, from which the decoder does not learn
 
     @classmethod
-    def of(cls, lanes: Step, gamma: float, clip_rewards: bool) -> "Episodes":
+    def of(cls, lanes: Step, gamma: float, clip_rewards: bool) -> Episodes:
         """From `[lanes, steps]` rows that start with an episode."""
         count, steps = lanes.last.shape
         reward: PyTree = np.sign(lanes.reward) if clip_rewards else lanes.reward

@@ -109,7 +109,7 @@ class Frames:
     weight: np.ndarray  # of each pixel, when it shows something
 
     @classmethod
-    def of(cls, leaf: int, sample: np.ndarray) -> "Frames":
+    def of(cls, leaf: int, sample: np.ndarray) -> Frames:
         frames = _pixels(sample)
         background = np.median(frames, axis=0)
         # A ball is at one place rarely, and a plain squared error would leave it out.

@@ -96,7 +96,7 @@ def _check_target(file: Path, overwrite: bool) -> None:
         ) from None
 
 
-def _open(runs: Mapping[Any, Mapping[str, Any]]) -> "list[Subject]":
+def _open(runs: Mapping[Any, Mapping[str, Any]]) -> list[Subject]:
     from muzero_jax.reports.study import Subject
     from muzero_jax.training.trained import load
 
@@ -118,7 +118,7 @@ def short_names(paths: list[tuple[str, ...]]) -> list[str]:
     return ["".join(x if x.isprintable() else "\ufffd" for x in name) for name in names]
 
 
-def _check_opponent(opponent: str, subjects: "list[Subject]") -> None:
+def _check_opponent(opponent: str, subjects: list[Subject]) -> None:
     agents = [run.agent for run in subjects if run.agent.task.spec.num_players == 2]
     if not agents:
         raise UsageError("None of these runs plays a two-player game. Leave out the opponent.")

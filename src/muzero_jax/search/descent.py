@@ -27,7 +27,7 @@ class Edge(NamedTuple):
     depth: Array  # of the child
     score: Array  # the root's winning score: -inf if it passes, +inf if any rule gave NaN
 
-    def below(self, slot: Array, child: Array) -> "Edge":
+    def below(self, slot: Array, child: Array) -> Edge:
         return Edge(self.child, slot, child, self.depth + 1, self.score)
 
 

@@ -46,7 +46,7 @@ class Search:
         if self.leaves > 1 and self._halving:
             raise ValueError("sequential halving batches its leaves with waves=True, not leaves")
 
-    def replace(self, **changes: Any) -> "Search":
+    def replace(self, **changes: Any) -> Search:
         return dataclasses.replace(self, **changes)
 
     def __call__(

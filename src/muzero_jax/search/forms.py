@@ -7,7 +7,7 @@ which suits a TPU. `sweep` works on all levels at once, which suits a GPU.
 """
 
 from collections.abc import Callable
-from typing import Any, Generic, Literal, TypeVar
+from typing import Any, Literal
 
 import jax
 import jax.numpy as jnp
@@ -20,7 +20,6 @@ from muzero_jax.search import one_hot
 from muzero_jax.search.table import row_indices
 
 Form = Literal["serial", "batched", "sweep", "one_hot"]
-T = TypeVar("T")
 
 # What XLA's CPU back end can emit inside one kernel. Sorts, scatters, products of matrices and
 # callbacks need its runtime, so a rule that uses one runs batched.
@@ -57,7 +56,7 @@ def form_of(row: Array) -> Form:
     return "batched" if row.ndim else "serial"
 
 
-def update_trees(update: Callable[[T, Array], T], state: T, batch: Array, form: Form) -> T:
+def update_trees[T](update: Callable[[T, Array], T], state: T, batch: Array, form: Form) -> T:
     """Applies `update(state, row)`, where `row` is one index into `batch` or all of them."""
     rows = row_indices(batch)
     if form == "serial" and (kernel := Kernel(update, state, rows[0])).fits:
@@ -67,7 +66,7 @@ def update_trees(update: Callable[[T, Array], T], state: T, batch: Array, form: 
         return update(state, rows)
 
 
-class Kernel(Generic[T]):
+class Kernel[T]:
     """`step(state, index)`, to be repeated inside one compiled function on a CPU."""
 
     def __init__(self, step: Callable[[T, Array], T], state: T, index: Array) -> None:
@@ -93,7 +92,7 @@ class Kernel(Generic[T]):
         return jax.tree.unflatten(structure, outputs)
 
 
-def sealed(function: Callable[..., T], form: Form = "serial") -> Callable[..., T]:
+def sealed[T](function: Callable[..., T], form: Form = "serial") -> Callable[..., T]:
     """In the serial form, has XLA compile `function` as one piece.
 
     Given several cores, JAX 0.12 takes a kernel apart again, at 30 times the cost, if a loop or

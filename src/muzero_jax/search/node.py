@@ -53,10 +53,10 @@ class Node:
     def tree(self) -> WholeTree:
         return self.read_tree()
 
-    def replace(self, **changes: Any) -> "Node":
+    def replace(self, **changes: Any) -> Node:
         return dataclasses.replace(self, **changes)
 
-    def with_virtual_loss(self) -> "Node":
+    def with_virtual_loss(self) -> Node:
         """Counts each pending simulation as a visit that found the worst value seen here."""
         seen = jnp.where(self.visits > 0, self.q, self.value)
         worst, num_pending = in_one_pass(lowest(seen), total(self.pending))

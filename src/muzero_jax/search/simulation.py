@@ -3,7 +3,7 @@
 import dataclasses
 import functools
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -21,8 +21,6 @@ from muzero_jax.search.sweep import Trail, mark_trail, sweep_down, sweep_up
 from muzero_jax.search.table import NO_NODE, Record, put, read, take, take_row
 from muzero_jax.search.tree import Candidates, CompactTree
 from muzero_jax.search.views import Viewer
-
-T = TypeVar("T")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -187,7 +185,7 @@ class Simulations:
         return lax.optimization_barrier(found)
 
 
-def _repeat(count: int, step: Callable[[Array, T], T], state: T, form: Form) -> T:
+def _repeat[T](count: int, step: Callable[[Array, T], T], state: T, form: Form) -> T:
     """`lax.fori_loop`, with no loop to compile for a single step."""
     if count == 1:
         return step(jnp.int32(0), state)

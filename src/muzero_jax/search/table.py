@@ -6,7 +6,7 @@ In the one-hot form a vector must list every tree in order, and a scalar's array
 """
 
 from collections.abc import Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -14,8 +14,6 @@ import numpy as np
 from jax import Array, lax
 
 from muzero_jax.search import one_hot
-
-T = TypeVar("T")
 
 NO_NODE = -1
 TERMINAL = -1  # in `num_children`
@@ -127,7 +125,7 @@ def take(array: Array, *index: Array) -> Array:
     return lax.dynamic_slice(array, _unsigned(starts), sizes).reshape(tail)
 
 
-def take_row(arrays: T, row: Array) -> T:
+def take_row[T](arrays: T, row: Array) -> T:
     return jax.tree.map(lambda array: take(array, row), arrays)
 
 

@@ -88,14 +88,14 @@ class CompactTree:
     def rows(self) -> Array:
         return row_indices(self.size)
 
-    def replace(self, **changes: Any) -> "CompactTree":
+    def replace(self, **changes: Any) -> CompactTree:
         return dataclasses.replace(self, **changes)
 
     def parts(self, names: tuple[str, ...]) -> dict[str, Array]:
         """Arrays of the tree or of its candidates, for a loop that changes only those."""
         return {n: getattr(self.candidates if n in Candidates._fields else self, n) for n in names}
 
-    def with_parts(self, parts: dict[str, Array]) -> "CompactTree":
+    def with_parts(self, parts: dict[str, Array]) -> CompactTree:
         listed = {name: part for name, part in parts.items() if name in Candidates._fields}
         own = {name: part for name, part in parts.items() if name not in listed}
         return self.replace(candidates=self.candidates._replace(**listed), **own)
@@ -114,7 +114,7 @@ class CompactTree:
             return getattr(self.to_mctx(), name)
         raise AttributeError(f"a search tree has no attribute {name!r}")
 
-    def _per_tree(self, function: Callable[["CompactTree"], Any]) -> Any:
+    def _per_tree(self, function: Callable[[CompactTree], Any]) -> Any:
         for _ in self.size.shape:
             function = jax.vmap(function)
         return function(self)

@@ -42,7 +42,7 @@ class FirstState:
     @classmethod
     def of(
         cls, config: Config, custom: Custom, devices: Devices, folder: RunFolder, resuming: bool
-    ) -> "FirstState":
+    ) -> FirstState:
         dataset = None
         if config.offline and resuming:
             config = folder.describe()[0]

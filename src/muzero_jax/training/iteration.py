@@ -64,7 +64,7 @@ class Trainer:
     @classmethod
     def of(
         cls, config: Config, custom: Custom = Custom(), devices: Devices | None = None
-    ) -> "Trainer":
+    ) -> Trainer:
         devices, play = devices or Devices.of(), config.self_play
         envs, shards = devices.share("self_play.envs", play.envs), devices.shards
         if envs % play.groups:

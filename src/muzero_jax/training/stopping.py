@@ -22,7 +22,7 @@ class Stopping:
     @classmethod
     def of(
         cls, iterations: int | None, minutes: float | None, schedule: int, started: float | None
-    ) -> "Stopping":
+    ) -> Stopping:
         if iterations is not None and iterations < 1:
             raise UsageError(f"iterations must be at least 1, not {iterations}.")
         if minutes is not None and not 0 < minutes < math.inf:

@@ -132,7 +132,7 @@ class TrainedAgent:
 
     def match(
         self,
-        opponent: "TrainedAgent | str" = "random",
+        opponent: TrainedAgent | str = "random",
         games: int = 100,
         simulations: int | None = None,
         seed: int = 0,
@@ -169,7 +169,7 @@ class TrainedAgent:
 
     def opponent(
         self,
-        other: "TrainedAgent | str",
+        other: TrainedAgent | str,
         games: int,
         simulations: int | None = None,
         engine_seconds: float = 0.1,
@@ -199,7 +199,7 @@ class TrainedAgent:
             self._players[count] = self.custom.agent(self.config, self.task, count)
         return self._players[count]
 
-    def _load_opponent(self, spec: str) -> "TrainedAgent":
+    def _load_opponent(self, spec: str) -> TrainedAgent:
         path, _, iteration = spec.rpartition("@")
         if RunFolder.at(spec).path.is_dir() or not (path and iteration.isdecimal()):
             path, iteration = spec, ""

@@ -45,7 +45,7 @@ class Match:
     games: list[Played] = dataclasses.field(repr=False)
 
     @classmethod
-    def of(cls, names: tuple[str, str], games: list[Played]) -> "Match":
+    def of(cls, names: tuple[str, str], games: list[Played]) -> Match:
         scored = [game for game in games if game.score is not None]
         if not scored:
             raise UsageError(f"No game could be finished. In the first, {games[0].ending}")

@@ -20,7 +20,7 @@ class GameFolder:
     @classmethod
     def at(
         cls, path: str | os.PathLike[str], env: EnvConfig, task: Task, names: tuple[str, str]
-    ) -> "GameFolder":
+    ) -> GameFolder:
         if task.uncertain:
             raise UsageError(f"Moves alone cannot record {task.name}. Play without saving games.")
         folder, blank = Path(path).expanduser(), sheet_of(env, task.name)

@@ -1,7 +1,7 @@
 """Runs one game's code over a batch: on a CPU game after game, so each pays for its own loops."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -10,10 +10,8 @@ from jax.custom_batching import custom_vmap
 
 from muzero_jax.search.forms import Kernel, default_form
 
-T = TypeVar("T")
 
-
-def game_by_game(function: Callable[..., T]) -> Callable[..., T]:
+def game_by_game[T](function: Callable[..., T]) -> Callable[..., T]:
     """The same function, which under `vmap` is one compiled kernel with real branches."""
     if default_form() != "serial":
         return function

@@ -18,7 +18,7 @@ class ActionCodec:
     factored: bool
 
     @classmethod
-    def of(cls, space: Any, bins: int) -> "ActionCodec":
+    def of(cls, space: Any, bins: int) -> ActionCodec:
         from gymnasium import spaces
 
         if isinstance(space, spaces.Discrete | spaces.MultiDiscrete):

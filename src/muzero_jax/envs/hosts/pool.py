@@ -29,7 +29,7 @@ class Outcome(NamedTuple):
     last: np.ndarray
 
     @classmethod
-    def start(cls, obs: PyTree, legal: np.ndarray) -> "Outcome":
+    def start(cls, obs: PyTree, legal: np.ndarray) -> Outcome:
         zero = np.zeros(len(legal))
         return cls(obs, legal, zero, zero + 1, zero > 0)
 

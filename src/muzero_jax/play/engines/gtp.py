@@ -26,7 +26,7 @@ _STREAMING = ("lz-analyze", "lz-genmove_analyze")
 
 
 class Gtp:
-    def __init__(self, console: Console, thinker: Callable[[], "Thinker"], budget: Budget) -> None:
+    def __init__(self, console: Console, thinker: Callable[[], Thinker], budget: Budget) -> None:
         """`thinker` waits until the agent is ready, and is not called for the handshake."""
         self._console, self._thinker, self._budget = console, thinker, budget
         self._stop = threading.Event()
@@ -97,7 +97,7 @@ class Gtp:
             self._console.say(f"?{number} {' '.join(str(error).split())}", "")
 
     @functools.cached_property
-    def _game(self) -> "GoGame":
+    def _game(self) -> GoGame:
         from muzero_jax.play.engines.go_game import GoGame
 
         return GoGame(self._thinker().agent)
@@ -124,7 +124,7 @@ class Gtp:
         return " ".join(map(self._game.sheet.name, stones))
 
     def _place_free_handicap(self, count: str) -> str:
-        def ranked(position: "Position") -> list[int]:
+        def ranked(position: Position) -> list[int]:
             return [edge.action for edge in self._thinker().think(position, 0).moves]
 
         return self._place(self._game.free_handicap(natural(count), ranked))
@@ -164,8 +164,8 @@ class Gtp:
         self._left[colour(who)] = real(seconds), natural(stones)
 
     def _think(
-        self, who: str, report: Callable[["Thought"], None] | None = None, every: float = math.inf
-    ) -> "Thought":
+        self, who: str, report: Callable[[Thought], None] | None = None, every: float = math.inf
+    ) -> Thought:
         seconds = None
         if who in self._left:
             seconds = (self._overtime or Overtime(0)).clock(*self._left[who]).for_this_move()
@@ -173,7 +173,7 @@ class Gtp:
         return self._thinker().think(position, *limits, report=report, report_every=every)
 
     def _genmove(
-        self, who: str, report: Callable[["Thought"], None] | None = None, every: float = math.inf
+        self, who: str, report: Callable[[Thought], None] | None = None, every: float = math.inf
     ) -> str:
         started = time.monotonic()
         thought = self._think(who, report, every)
@@ -221,14 +221,14 @@ class Gtp:
         position = self._game.facing(who)
         opening = [f"={number} "]  # held back, so that an early failure can still be one
 
-        def report(thought: "Thought") -> None:
+        def report(thought: Thought) -> None:
             self._console.say(*opening)
             opening.clear()
             self._report(position, thought)
 
         self._console.say(f"play {self._genmove(who, report, every)}", "")
 
-    def _report(self, position: "Position", thought: "Thought") -> None:
+    def _report(self, position: Position, thought: Thought) -> None:
         parts = []
         for order, edge in enumerate(thought.moves[:_MOVES_ANALYSED]):
             if order and edge.q is None:

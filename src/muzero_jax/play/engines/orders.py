@@ -20,7 +20,7 @@ class Order:
     ignored: list[str]  # as UCI asks, since whoever sent them is waiting for a move
 
     @classmethod
-    def parse(cls, words: list[str]) -> "Order":
+    def parse(cls, words: list[str]) -> Order:
         numbers, rest = {}, words[::-1]
         moves: list[str] = []
         others = ignored = list[str]()

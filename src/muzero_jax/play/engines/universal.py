@@ -48,7 +48,7 @@ USI = Dialect("usi", "sfen", "resign", "USI_Ponder", 600.0)  # as is usual in sh
 
 class Universal:
     def __init__(
-        self, dialect: Dialect, console: Console, thinker: Callable[[], "Thinker"], budget: Budget
+        self, dialect: Dialect, console: Console, thinker: Callable[[], Thinker], budget: Budget
     ) -> None:
         """`thinker` waits until the agent is ready, and is not called for the handshake."""
         self._dialect, self._console, self._thinker = dialect, console, thinker
@@ -229,7 +229,7 @@ class Universal:
         report(thought)
         return thought.variation
 
-    def _report(self, position: "Position", started: float, thought: "Thought") -> None:
+    def _report(self, position: Position, started: float, thought: Thought) -> None:
         speed = round(thought.simulations / max(thought.seconds, 1e-3))
         milliseconds = round(1000 * (time.monotonic() - started))
         full = 1000 * (len(thought.nodes) - 1) // max(self._thinker().capacity, 1)

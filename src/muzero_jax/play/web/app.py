@@ -2,7 +2,7 @@
 
 import mimetypes
 import threading
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 
 import flask
 import pydantic
@@ -50,9 +50,6 @@ class _Step(_Body):
     token: str
     simulations: Number
     iteration: Number
-
-
-B = TypeVar("B", bound=_Body)
 
 
 def make_app(served: Served) -> flask.Flask:
@@ -116,7 +113,7 @@ def make_app(served: Served) -> flask.Flask:
     return app
 
 
-def _read(kind: type[B]) -> B:
+def _read[B: _Body](kind: type[B]) -> B:
     request = flask.request
     if request.origin not in (None, f"http://{request.host}"):
         raise Forbidden("Only the page itself may ask that.")

@@ -4,7 +4,7 @@ import contextlib
 import operator
 import os
 import secrets
-from typing import Any, TypeVar
+from typing import Any
 
 from muzero_jax.core.errors import UsageError
 from muzero_jax.core.types import PyTree
@@ -23,9 +23,6 @@ _STRENGTHS = (0, 16, 64, 256, 1024, 4096)
 KEPT = 8  # episodes, and checkpoints' weights: one for each tab that may be in use
 # Go takes a move back by playing all the others again, so far enough back it is faster to restart.
 _MOST_UNDONE = 32
-
-K = TypeVar("K")
-V = TypeVar("V")
 
 
 class Served:
@@ -54,13 +51,13 @@ class Served:
         task = self._stage.agent.task.name
         return about | self._stage.describe() | {"task": task, "iteration": self._iteration}
 
-    def games(self, iteration: int | None = None) -> "Games":
+    def games(self, iteration: int | None = None) -> Games:
         if not isinstance(self._stage, Games):
             raise UsageError("This run has no game to play. Reload the page.")
         self._use(self._stage, iteration)
         return self._stage
 
-    def episodes(self, iteration: int | None = None) -> "Episodes":
+    def episodes(self, iteration: int | None = None) -> Episodes:
         if not isinstance(self._stage, Episodes):
             raise UsageError("This run has no episode to watch. Reload the page.")
         self._use(self._stage, iteration)
@@ -94,7 +91,7 @@ class Served:
                 self._iteration = number
                 return
 
-    def _use(self, stage: "Games | Episodes", iteration: int | None) -> None:
+    def _use(self, stage: Games | Episodes, iteration: int | None) -> None:
         """A game keeps the weights that it began with, whatever another tab has loaded since."""
         if iteration is None:
             return
@@ -139,7 +136,7 @@ class Games:
 
     def _after(self, moves: list[int]) -> Position:
         played = self._position.sheet.actions
-        shared = [*map(operator.eq, played, moves), False].index(False)
+        shared = [*map(operator.eq, played, moves, strict=False), False].index(False)
         if len(played) - shared > _MOST_UNDONE:
             self._position, shared = self._start.copy(), 0
         position = self._position
@@ -189,7 +186,7 @@ def _check_strength(simulations: int, strengths: list[int]) -> None:
         raise UsageError(f"The strength is one of {strengths}, not {simulations}.")
 
 
-def _keep(latest: dict[K, V], key: K, value: V) -> None:
+def _keep[K, V](latest: dict[K, V], key: K, value: V) -> None:
     """Makes room by dropping what has gone unused for longest."""
     latest.pop(key, None)
     latest[key] = value

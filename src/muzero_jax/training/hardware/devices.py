@@ -25,7 +25,7 @@ class Devices:
     mesh: Mesh
 
     @classmethod
-    def of(cls, per_process: int | None = None) -> "Devices":
+    def of(cls, per_process: int | None = None) -> Devices:
         """Every device, or the first few of each process."""
         hosts = [jax.local_devices(index) for index in range(jax.process_count())]
         if per_process is not None and not 1 <= per_process <= len(hosts[0]):
@@ -33,7 +33,7 @@ class Devices:
         return cls(Mesh(np.ravel([local[:per_process] for local in hosts]), (AXIS,)))
 
     @classmethod
-    def of_hosts(cls) -> "Devices":
+    def of_hosts(cls) -> Devices:
         """A CPU device for each process, in the order of their accelerators, which may differ."""
         indices = np.ravel(multihost_utils.process_allgather(np.int32(jax.process_index("cpu"))))
         return cls(Mesh(np.array([jax.local_devices(int(i), "cpu")[0] for i in indices]), (AXIS,)))

@@ -38,7 +38,7 @@ class RunFolder:
     path: epath.Path
 
     @classmethod
-    def at(cls, path: str | os.PathLike[str]) -> "RunFolder":
+    def at(cls, path: str | os.PathLike[str]) -> RunFolder:
         if "://" not in str(path):
             return cls(epath.Path(Path(path).expanduser().resolve()))
         if not str(path).startswith(_OBJECT_STORE):
@@ -110,7 +110,7 @@ class RunFolder:
             try:
                 self.path.mkdir(parents=True, exist_ok=True)
                 stack.enter_context(self._lock())
-            except (filelock.Timeout, Held):
+            except filelock.Timeout, Held:
                 advice = (
                     f" If it has died, wait {LAPSES_AFTER:.0f} s." if is_remote(self.path) else ""
                 )
