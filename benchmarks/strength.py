@@ -8,6 +8,7 @@ move (1, 0, -1, or empty if the column is full).
 """
 
 import csv
+import operator
 from pathlib import Path
 
 import tyro
@@ -15,14 +16,29 @@ import tyro
 import muzero_jax
 
 SOLVED = Path(__file__).with_name("connect_four_solved.csv")
+COLUMNS = "1234567"
+HEADER = ["moves", *(f"column{c}" for c in COLUMNS)]
 LINES = ["123", "456", "789", "147", "258", "369", "159", "357"]
 
 
 def read_solved(path):
     """For each position, the outcome of each legal move."""
     with path.open(encoding="utf-8-sig", newline="") as file:
-        rows = [row for row in csv.reader(file) if any(row)][1:]
-    return {row[0]: {str(c): int(x) for c, x in enumerate(row[1:], 1) if x} for row in rows}
+        lines = [[cell.strip() for cell in row] for row in csv.reader(file)]
+    rows = [(number, row) for number, row in enumerate(lines, 1) if any(row)]
+    if len(rows) < 2 or rows[0][1] != HEADER:
+        raise SystemExit(f"{path} must have the header {','.join(HEADER)}, then positions.")
+    solved = {}
+    for number, (moves, *outcomes) in rows[1:]:
+        expected = [("",) if moves.count(c) == 6 else ("1", "0", "-1") for c in COLUMNS]
+        fits = len(outcomes) == 7 and all(map(operator.contains, expected, outcomes, strict=True))
+        if not fits or not set(moves) <= set(COLUMNS):
+            raise SystemExit(
+                f"{path}, line {number}: give the moves as digits from 1 to 7, then 1, 0 or -1 for "
+                "each of the seven columns, or nothing for a full one."
+            )
+        solved[moves] = {c: int(x) for c, x in zip(COLUMNS, outcomes, strict=True) if x}
+    return solved
 
 
 def best_outcome_share(solved, moves):
