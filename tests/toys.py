@@ -1,5 +1,7 @@
 """Small models for the search's tests."""
 
+import functools
+
 import jax
 import jax.numpy as jnp
 import mctx
@@ -8,13 +10,33 @@ import numpy as np
 from muzero_jax.bench.workloads import toy_model
 
 KEY = jax.random.key(3)
+_to_mctx = jax.jit(lambda tree: tree.to_mctx())
+_summary = jax.jit(lambda tree: tree.summary())
 
 
 def random_model(batch, actions):
-    params = jax.jit(lambda: toy_model(batch, actions)[:2])()
-    return *params, toy_recurrent_fn()
+    """The benchmark's model, with numbers from NumPy: JAX's would be compiled for each shape."""
+    generator = np.random.default_rng(0)
+
+    def draw(*shape):
+        return generator.standard_normal(shape)
+
+    params = {
+        "state": draw(32, 32) / 6,
+        "action": draw(actions, 32),
+        "policy": draw(32, actions) * 0.37,
+        "scalars": draw(32, 2) / 6,
+    }
+    state = np.tanh(draw(batch, 32))
+    root = mctx.RootFnOutput(
+        prior_logits=state @ params["policy"],
+        value=np.tanh(state @ params["scalars"])[:, 0],
+        embedding=state,
+    )
+    return *jax.device_put((params, root)), toy_recurrent_fn()
 
 
+@functools.cache
 def toy_recurrent_fn():
     found = []
     jax.eval_shape(lambda: found.append(toy_model(1, 2)[2]))
@@ -59,12 +81,12 @@ def some_invalid(batch, actions):
 
 
 def dense(output):
-    return jax.device_get(jax.jit(lambda tree: tree.to_mctx())(output.search_tree))
+    return jax.device_get(_to_mctx(output.search_tree))
 
 
 def summary(output_or_tree):
     tree = getattr(output_or_tree, "search_tree", output_or_tree)
-    return jax.device_get(jax.jit(lambda tree: tree.summary())(tree))
+    return jax.device_get(_summary(tree))
 
 
 def assert_same_search(ours, theirs):
