@@ -7,11 +7,11 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from muzero_jax.search.extremes import argmax
+from muzero_jax.search.extremes import argmax, seldom
 from muzero_jax.search.forms import Form, sealed
 from muzero_jax.search.rules import Rule, is_compact
 from muzero_jax.search.selection import best_child
-from muzero_jax.search.table import TERMINAL, read, take
+from muzero_jax.search.table import TERMINAL, Record, read, take
 from muzero_jax.search.views import Viewer
 
 # Most nodes have few children, so the serial form also compiles the rule for just these many,
@@ -51,15 +51,10 @@ def descend(
 ) -> Edge:
     """Goes on from an edge of the root. In `shallow` trees few special cases repay compiling."""
 
-    def may_enter(edge: Edge) -> Array:
-        return (edge.child > 0) & (True if max_depth is None else edge.depth < max_depth)
+    def goes_on(edge: Edge) -> Array:
+        return enters(edge, read(viewer.tree.nodes, viewer.row, edge.child), max_depth)
 
-    def needs_rule(edge: Edge) -> Array:
-        child = read(viewer.tree.nodes, viewer.row, edge.child)
-        if is_compact(rule):
-            return may_enter(edge) & (child.num_children > 0)
-        return may_enter(edge) & (child.visits > 0) & (child.num_children != TERMINAL)
-
+    shallow &= viewer.tree.slots.shape[-1] > 2 * _FEW
     step = functools.partial(_step, viewer, rule, form, shallow)
 
     def follow_guesses(edge: Edge) -> Edge:
@@ -69,26 +64,21 @@ def descend(
             return stride.edge._replace(child=stride.guess)
 
         return lax.while_loop(
-            lambda stride: stride.guessed_right & needs_rule(guessed(stride)),
+            lambda stride: stride.guessed_right & goes_on(guessed(stride)),
             lambda stride: step(guessed(stride)),
             Stride(edge, edge.child, edge.child > 0),
         ).edge
 
-    go_on = follow_guesses if form == "serial" else lambda edge: step(edge).edge
+    go_on = follow_guesses if form == "serial" and not shallow else lambda edge: step(edge).edge
     if levels is None:
-        edge = lax.while_loop(needs_rule, go_on, edge)
-    else:
-        edge = lax.fori_loop(1, levels, lambda _, at: edge_if(needs_rule(at), go_on(at), at), edge)
-    if not is_compact(rule):
-        return edge
+        return lax.while_loop(goes_on, go_on, edge)
+    return lax.fori_loop(1, levels, lambda _, at: edge_if(goes_on(at), go_on(at), at), edge)
 
-    # A node's first child is the one with the highest prior, whatever the rule.
-    def childless(edge: Edge) -> Array:
-        last = read(viewer.tree.nodes, viewer.row, edge.child)
-        return may_enter(edge) & (last.visits > 0) & (last.num_children == 0)
 
-    is_childless, zero = sealed(childless, form)(edge), jnp.zeros_like(edge.slot)
-    return edge_if(is_childless, edge.below(zero, zero), edge)
+def enters(edge: Edge, child: Record, max_depth: int | Array | None) -> Array:
+    """Whether a simulation that takes `edge` goes on below its `child`."""
+    is_open = (edge.child > 0) & (child.visits > 0) & (child.num_children != TERMINAL)
+    return is_open if max_depth is None else is_open & (edge.depth < max_depth)
 
 
 def edge_if(condition: Array, then: Edge, otherwise: Edge) -> Edge:
@@ -112,23 +102,36 @@ def choose_child(
     return slot, take(children, slot), score, take(children, likely), slot == likely
 
 
+def _first_child(edge: Edge) -> tuple[Array, ...]:
+    """Under a compact rule it is the one with the highest prior, whatever the rule."""
+    zero = jnp.zeros_like(edge.slot)
+    return zero, zero, jnp.zeros_like(edge.score), zero, zero == 0
+
+
 def _step(viewer: Viewer, rule: Rule, form: Form, shallow: bool, edge: Edge) -> Stride:
     full_width = viewer.tree.slots.shape[-1]
     specialise = form == "serial" and is_compact(rule)
     cases = _cases(full_width, shallow) if specialise else [(full_width, None)]
+
+    def choose(most: int, exact: int | None) -> tuple[Array, ...]:
+        with seldom.set(shallow and specialise):
+            slot, child, score, *guess = choose_child(viewer, rule, edge, most, exact)
+        return (slot, child, score) if shallow else (slot, child, score, *guess)
+
+    branches = [sealed(functools.partial(choose, *case), form) for case in cases]
+    limits = [most for most, _ in cases]
+    if is_compact(rule):
+        branches, limits = [lambda: _first_child(edge)[: 3 if shallow else 5], *branches], [0, *limits]
     tried = read(viewer.tree.nodes, viewer.row, edge.child).num_children
-    case = sum((tried > most for most, _ in cases[:-1]), jnp.int32(0))
-    choose = functools.partial(choose_child, viewer, rule, edge)
-    branches = [sealed(functools.partial(choose, *c), form) for c in cases]
-    slot, child, score, guess, guessed_right = lax.switch(case, branches)
+    case = sum((tried > most for most in limits[:-1]), jnp.int32(0))
+    slot, child, score, *guess = lax.switch(case, branches)
     edge = edge._replace(score=jnp.where(score == jnp.inf, score, edge.score))
-    return Stride(edge.below(slot, child), guess, guessed_right)
+    return Stride(edge.below(slot, child), *(guess or (None, None)))
 
 
 def _cases(full_width: int, shallow: bool) -> list[tuple[int, int | None]]:
     """The rule is compiled for each of these: (the most children, their count if it is exact)."""
     cases: list[tuple[int, int | None]] = []
-    shallow &= full_width > 2 * _FEW
     if not shallow:
         cases += [(count, count) for count in _EXACT_COUNTS if count <= full_width]
     if full_width > 2 * _FEW:

@@ -14,6 +14,7 @@ from jax import Array, lax
 from muzero_jax.search import reuse
 from muzero_jax.search.backup import Backup, mean_backup
 from muzero_jax.search.choices import ByVisits, Choice
+from muzero_jax.search.extremes import seldom
 from muzero_jax.search.forms import Form, default_form
 from muzero_jax.search.halving import SequentialHalving
 from muzero_jax.search.noise import RootNoise, gumbel_noise, mask_logits, no_noise
@@ -140,7 +141,8 @@ class Search:
             action, weights = self.choice(root)
             return *flagged(action, weights, finite), finite
 
-        action, weights, finite = jax.vmap(choose)(tree.rows, every, tree.size - 1, tree.finite)
+        with seldom.set(True):
+            action, weights, finite = jax.vmap(choose)(tree.rows, every, tree.size - 1, tree.finite)
         return mctx.PolicyOutput(
             action=action, action_weights=weights, search_tree=tree.replace(finite=finite)
         )

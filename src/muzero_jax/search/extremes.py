@@ -4,6 +4,7 @@ On a CPU the number of passes sets both a rule's speed and its compile time. `jn
 care over NaN that costs more than its comparisons; here NaN gives no particular result.
 """
 
+import contextvars
 from typing import Any, Literal, NamedTuple
 
 import jax
@@ -14,6 +15,8 @@ from jax import Array, lax
 # From this length on floats are compared as integers, which LLVM can vectorise.
 _LONG = 24
 _INT = np.iinfo(np.int32)
+# Set around code that seldom runs, where vectorising would only lengthen the compile.
+seldom = contextvars.ContextVar("seldom", default=False)
 
 
 class Reduction(NamedTuple):
@@ -83,7 +86,7 @@ def argmax(scores: Array, lots: Array | None = None) -> tuple[Array, Array]:
 
 
 def _is_long(values: Array) -> bool:
-    return len(values) >= _LONG and jax.default_backend() == "cpu"
+    return len(values) >= _LONG and jax.default_backend() == "cpu" and not seldom.get()
 
 
 def _in_order(bits: Array) -> Array:

@@ -75,8 +75,8 @@ def q_completed_by_mix_value(
         )
         fill = node.raw_value
         if use_mixed_value:
-            count = node.total_visits.astype(jnp.float32)
-            fill = (fill + (count - 1) * (weighted_q / (mass + 2.0**-120))) * (1 / count)
+            count, mass = node.total_visits.astype(jnp.float32), jnp.where(mass > 0, mass, 1)
+            fill = (fill * mass + (count - 1) * weighted_q) / (count * mass)
         scale = (maxvisit_init + most_visits.astype(jnp.float32)) * value_scale
         q = jnp.where(visited, node.q, fill)
         if not rescale_values:

@@ -56,8 +56,8 @@ def improved_policy(qtransform: QTransform) -> Rule:
         logits = node.logits + qtransform(node)
         weights = exp_below_zero(logits - in_one_pass(highest(logits))[0])
         weights = lax.optimization_barrier(weights)  # or XLA works them out at each use
-        # Probability less share of visits, both times the softmax's denominator.
-        return weights - in_one_pass(total(weights))[0] * (node.visits / node.total_visits)
+        # Probability less share of visits, both times their two denominators.
+        return weights * node.total_visits - in_one_pass(total(weights))[0] * node.visits
 
     return compact_like(qtransform, score)
 
