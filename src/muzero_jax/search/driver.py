@@ -21,8 +21,8 @@ from muzero_jax.search.noise import RootNoise, gumbel_noise, mask_logits, no_noi
 from muzero_jax.search.planting import best_actions, check_root, list_candidates, plant
 from muzero_jax.search.rules import Rule, is_compact
 from muzero_jax.search.simulation import Simulations
-from muzero_jax.search.tree import Candidates, CompactTree, Layout, by_action
-from muzero_jax.search.views import Viewer
+from muzero_jax.search.tree import CompactTree, Layout, by_action
+from muzero_jax.search.views import Crown, Viewer
 
 
 @dataclasses.dataclass(frozen=True)
@@ -134,15 +134,15 @@ class Search:
         if listed.earlier_visits is not None:
             every = every._replace(earlier_visits=spread(tree, listed.earlier_visits))
 
-        def choose(row: Array, every: Candidates, done: Array, finite: Array) -> tuple[Array, ...]:
+        def choose(row: Array, own: Crown, done: Array, finite: Array) -> tuple[Array, ...]:
             viewer = Viewer(tree, row, lambda _: jax.random.fold_in(rng_key, row))
-            root = viewer.root(every, done, done)
+            root = viewer.root(own, done, done)
             finite &= jnp.isfinite(root.value + root.prior[0])
             action, weights = self.choice(root)
             return *flagged(action, weights, finite), finite
 
         with seldom.set(True):
-            action, weights, finite = jax.vmap(choose)(tree.rows, every, tree.size - 1, tree.finite)
+            action, weights, finite = jax.vmap(choose)(tree.rows, Crown(tree.nodes[:, 0], every), tree.size - 1, tree.finite)
         return mctx.PolicyOutput(
             action=action, action_weights=weights, search_tree=tree.replace(finite=finite)
         )

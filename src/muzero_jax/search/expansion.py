@@ -18,20 +18,14 @@ class Opening(NamedTuple):
     """The action of an edge, and what taking it leaves of the parent's untried actions."""
 
     action: Array
-    logit: Array
-    prior: Array
-    next_logit: Array
-    next_prior: Array
-    rest_logit: Array
-    rest_prior: Array
+    shares: Array  # [6] the logit and the prior of this action, of the next, and of the rest
 
 
 def open_edge(tree: CompactTree, row: Array, edge: Edge, compact: bool, form: Form) -> Opening:
     """Finds one tree's action: the root's candidate, the child's own, or the next by prior."""
-    zero = jnp.zeros_like(edge.score)
     action = read(tree.nodes, row, edge.child).action if compact else edge.slot
     action = jnp.where(edge.parent == 0, take(tree.candidates.action, row, edge.slot), action)
-    known = Opening(jnp.maximum(action, 0), *[zero] * 6)
+    known = Opening(jnp.maximum(action, 0), jnp.zeros_like(edge.score, shape=6))
     if not compact:
         return known
     return lax.cond(
@@ -64,20 +58,15 @@ def _next_by_prior(tree: CompactTree, row: Array, edge: Edge) -> Opening:
     ratio, rest = exp_below_zero(gap), jnp.maximum(mass - 1, 0)
     # A first child fixes the softmax's denominator. Later ones follow from the one before.
     parent = read(tree.nodes, row, edge.parent)
-    logit, prior = lax.cond(
-        is_first,
-        lambda: (-jnp.log(1 + ratio * mass), 1 / (1 + ratio * mass)),
-        lambda: (parent.next_logit, parent.next_prior),
-    )
-    return Opening(
-        action=action,
-        logit=jnp.where((best < jnp.inf) & (num_nan == 0), logit, jnp.nan),
-        prior=prior,
-        next_logit=logit + gap,
-        next_prior=prior * ratio,
-        rest_logit=logit + gap + jnp.log(rest),
-        rest_prior=prior * ratio * rest,
-    )
+    logit = jnp.where(is_first, -jnp.log(1 + ratio * mass), parent.next_logit)
+    prior = jnp.where(is_first, 1 / (1 + ratio * mass), parent.next_prior)
+    # As one vector they are one function to compile.
+    shares = [
+        *(jnp.where((best < jnp.inf) & (num_nan == 0), logit, jnp.nan), prior),
+        *(logit + gap, prior * ratio),
+        *(logit + gap + jnp.log(rest), prior * ratio * rest),
+    ]
+    return Opening(action, jnp.stack(shares))
 
 
 def claim(
@@ -89,12 +78,13 @@ def claim(
     is_new = (leaf > 0) & (edge.child == 0) & (opening.action >= 0)
     # Writes that are not wanted go to parts of the root that nothing reads.
     parent = jnp.where(is_new, edge.parent, 0)
+    logit, prior, next_logit, next_prior, rest_logit, rest_prior = jnp.unstack(opening.shares, axis=-1)
     nodes = write(
         tree.nodes,
         row,
         jnp.where(is_new, leaf, 0),
-        logit=opening.logit,
-        prior=opening.prior,
+        logit=logit,
+        prior=prior,
         parent=jnp.where(is_new, edge.parent, NO_NODE),
         action=opening.action,
     )
@@ -103,10 +93,10 @@ def claim(
         row,
         parent,
         num_children=edge.slot + 1,
-        next_logit=opening.next_logit,
-        next_prior=opening.next_prior,
-        rest_logit=opening.rest_logit,
-        rest_prior=opening.rest_prior,
+        next_logit=next_logit,
+        next_prior=next_prior,
+        rest_logit=rest_logit,
+        rest_prior=rest_prior,
     )
     first_step = jnp.where(is_new & (parent == 0), leaf, first.child)
     children = put(tree.candidates.child, (row, first.slot), first_step)

@@ -48,7 +48,7 @@ def in_one_pass(*reductions: Reduction) -> list[Array]:
     for values, kind in reductions:
         is_float = jnp.issubdtype(values.dtype, jnp.floating)
         values = values.astype(jnp.float32 if is_float else jnp.int32)
-        keyed.append(is_long and is_float and kind != "total")
+        keyed.append(is_long and not seldom.get() and is_float and kind != "total")
         operands.append(
             _in_order(lax.bitcast_convert_type(values, jnp.int32)) if keyed[-1] else values
         )
@@ -77,7 +77,7 @@ def argmax(scores: Array, lots: Array | None = None) -> tuple[Array, Array]:
         wins = (a[0] > b[0]) | ((a[0] == b[0]) & (a[1] > b[1]))
         return _larger(a[0], b[0]), lax.select(wins, a[1], b[1])
 
-    if not _is_long(scores):
+    if not _is_long(scores) or seldom.get():
         best, rank = lax.reduce((scores, ranks), (np.float32(-np.inf), np.int32(-1)), better, (0,))
     else:
         (best,) = in_one_pass(highest(scores))
@@ -86,7 +86,7 @@ def argmax(scores: Array, lots: Array | None = None) -> tuple[Array, Array]:
 
 
 def _is_long(values: Array) -> bool:
-    return len(values) >= _LONG and jax.default_backend() == "cpu" and not seldom.get()
+    return len(values) >= _LONG and jax.default_backend() == "cpu"
 
 
 def _in_order(bits: Array) -> Array:

@@ -78,7 +78,8 @@ class Kernel[T]:
             def step(index: Array, leaves: list[Array]) -> list[Array]:
                 return jax.core.eval_jaxpr(self._traced.jaxpr, inputs, *leaves, index)
 
-            count += _zero_from(inputs + leaves)
+            if jax.__version_info__ < (0, 12):
+                count += _zero_from(inputs + leaves)
             return lax.fori_loop(jnp.zeros_like(count), count, sealed(step), leaves)
 
         # Batching would put scatters into the kernel, so under `vmap` it is called in a loop.

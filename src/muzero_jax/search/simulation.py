@@ -16,11 +16,14 @@ from muzero_jax.search.expansion import Opening, claim, open_edge
 from muzero_jax.search.forms import Form, form_of, sealed, update_trees
 from muzero_jax.search.halving import SequentialHalving
 from muzero_jax.search.rules import Rule, is_compact
-from muzero_jax.search.selection import best_child, choose_abreast
+from muzero_jax.search.selection import best_child
 from muzero_jax.search.sweep import Trail, mark_trail, sweep_down, sweep_up
 from muzero_jax.search.table import NO_NODE, Record, put, read, take, take_row
-from muzero_jax.search.tree import Candidates, CompactTree
-from muzero_jax.search.views import Viewer
+from muzero_jax.search.tree import CompactTree
+from muzero_jax.search.views import Crown, Viewer
+
+# Roots with few candidates are too narrow for vector registers, but several abreast are not.
+_FEW_CANDIDATES, _FEWEST_ABREAST = 20, 8
 
 
 @dataclasses.dataclass(frozen=True)
@@ -75,9 +78,11 @@ class Simulations:
 
         written = ("nodes", "slots", "child") + (("standing",) if lanes > 1 else ())
         at_roots = None
-        if lanes == 1 and self.form == "serial":
+        batch_size, num_candidates = tree.candidates.child.shape
+        is_narrow = batch_size >= _FEWEST_ABREAST and num_candidates <= _FEW_CANDIDATES
+        if lanes == 1 and self.form == "serial" and is_narrow:
             choose = functools.partial(self._choose_at_root, tree, done, False)
-            at_roots = choose_abreast(choose, tree.candidates)
+            at_roots = jax.vmap(choose)(tree.rows, Crown(tree.nodes[:, 0], tree.candidates))
 
         def select(state: Any, row: Array) -> Any:
             def one(lane: Array, carry: Any) -> Any:
@@ -93,7 +98,7 @@ class Simulations:
                     else:
                         now = mark_trail(now, leaf, trail)
                     now = report(now, row, first.slot)
-                sound = (edge.score < jnp.inf) & ~jnp.isnan(opening.logit)
+                sound = (edge.score < jnp.inf) & ~jnp.isnan(opening.shares[..., 0])
                 pick = jnp.stack([leaf, edge.parent, opening.action, sound, first.slot], axis=-1)
                 kept = jax.tree.map(lambda old, x: put(old, (row, lane), x), kept, (pick, trail))
                 return (now.parts(written), kept), size + runs
@@ -119,7 +124,7 @@ class Simulations:
         return Viewer(tree, row, key_at, many_leaves)
 
     def _choose_at_root(
-        self, tree: CompactTree, simulation: Array, many_leaves: bool, row: Array, own: Candidates
+        self, tree: CompactTree, simulation: Array, many_leaves: bool, row: Array, own: Crown
     ) -> tuple[Array, Array]:
         root = self._viewer(tree, simulation, many_leaves, row).root(own, simulation, self.budget)
         # Halving spreads a wave over the root's children itself, and must rank them on real values.
@@ -145,7 +150,7 @@ class Simulations:
 
         def find(tree: CompactTree, row: Array) -> tuple[Edge, Edge, Opening, Trail | None]:
             if at_roots is None:
-                own = take_row(tree.candidates, row)
+                own = Crown(take(tree.nodes, row, jnp.zeros_like(row)), take_row(tree.candidates, row))
                 slot, score = self._choose_at_root(tree, simulation, many_leaves, row, own)
             else:
                 slot, score = take_row(at_roots, row)

@@ -13,6 +13,13 @@ from muzero_jax.search.table import Record, read, read_span, take
 from muzero_jax.search.tree import Candidates, CompactTree
 
 
+class Crown(NamedTuple):
+    """A root's record and its candidates."""
+
+    words: Array
+    candidates: Candidates
+
+
 class Viewer(NamedTuple):
     """One tree of a batch, during one simulation."""
 
@@ -21,10 +28,10 @@ class Viewer(NamedTuple):
     key_at: Callable[[Array], Array]  # from a depth
     many_leaves: bool = False
 
-    def root(self, candidates: Candidates, simulation: Array, budget: int | Array) -> Root:
-        zero = jnp.zeros_like(self.row)
+    def root(self, own: Crown, simulation: Array, budget: int | Array) -> Root:
+        candidates = own.candidates
         earlier = 0 if candidates.earlier_visits is None else candidates.earlier_visits
-        shared = self._shared(zero, zero, None, candidates.records)
+        shared = self._shared(Record(own.words), jnp.zeros_like(self.row), None, candidates.records)
         return Root(
             logits=candidates.logits,
             prior=candidates.prior,
@@ -41,13 +48,14 @@ class Viewer(NamedTuple):
 
     def every_action(self, node: Array, depth: Array, children: Array) -> Node:
         raw = take(self.tree.logits, self.row, node).astype(jnp.float32)
+        own = read(self.tree.nodes, self.row, node)
         logits = jax.nn.log_softmax(jnp.maximum(raw, LOWEST))
         return Node(
             logits=logits,
             prior=jnp.exp(logits),
             legal=raw != -jnp.inf,
             exists=jnp.ones(logits.shape, bool),
-            **self._shared(node, depth, children > 0, self._read(children, "q")),
+            **self._shared(own, depth, children > 0, self._read(children, "q")),
         )
 
     def compact(self, node: Array, depth: Array, children: Array, count: int | None) -> Node:
@@ -71,7 +79,7 @@ class Viewer(NamedTuple):
             prior=entries(tried.prior, own.next_prior, own.rest_prior, 0.0),
             legal=(slot < num_tried) | ((slot == num_tried) & (own.next_logit > -jnp.inf)),
             exists=slot <= num_tried + 1,
-            **self._shared(node, depth, slot < num_tried, tried),
+            **self._shared(own, depth, slot < num_tried, tried),
         )
 
     def _read(self, children: Array, last: str, width: int = 0) -> Record:
@@ -79,10 +87,9 @@ class Viewer(NamedTuple):
         return read_span(self.tree.nodes, self.row, children, first, last, width)
 
     def _shared(
-        self, node: Array, depth: Array, has_node: Array | None, records: Record
+        self, own: Record, depth: Array, has_node: Array | None, records: Record
     ) -> dict[str, Any]:
         """Without `has_node`, the records of unvisited children must be zeros."""
-        own = read(self.tree.nodes, self.row, node)
         # Unless it can be waiting for the model, a node has a visit: saying so saves tests.
         sure = has_node is not None and not self.many_leaves
         visits = jnp.maximum(records.visits, 1) if sure else records.visits
