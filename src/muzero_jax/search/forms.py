@@ -40,6 +40,7 @@ _KERNEL_PRIMITIVES = frozenset(
 _WIDEST_REDUCTION = 2048
 # A sweep works on every node in every simulation, which in the end costs more than loops do.
 _MOST_SWEPT = 2**25
+_SEALS_LOOPS = jax.__version_info__ >= (0, 12)
 
 
 def default_form(slots: int = 0) -> Form:
@@ -74,17 +75,23 @@ class Kernel[T]:
         self.fits = _fits_a_kernel(self._traced.jaxpr)
 
     def repeat(self, count: int | Array) -> T:
+        once = isinstance(count, int) and count == 1
+
         def kernel(count: Array, inputs: list[Array], leaves: list[Array]) -> list[Array]:
             def step(index: Array, leaves: list[Array]) -> list[Array]:
                 return jax.core.eval_jaxpr(self._traced.jaxpr, inputs, *leaves, index)
 
-            if jax.__version_info__ < (0, 12):
+            if not _SEALS_LOOPS:
                 count += _zero_from(inputs + leaves)
+            elif once:
+                return sealed(step)(count - 1, leaves)
             return lax.fori_loop(jnp.zeros_like(count), count, sealed(step), leaves)
 
         # Batching would put scatters into the kernel, so under `vmap` it is called in a loop.
         @sequential_vmap
         def call(*arguments: Any) -> list[Array]:
+            if _SEALS_LOOPS:
+                return kernel(*arguments)
             # Barriers stop XLA from moving a constant inside, which would leave its input unused.
             return sealed(kernel)(*jax.tree.map(lax.optimization_barrier, arguments))
 

@@ -1,7 +1,5 @@
 """Makes the tree that a search starts from."""
 
-import math
-
 import jax
 import jax.numpy as jnp
 import mctx
@@ -97,6 +95,7 @@ def list_candidates(
     # `mask_logits` has put the highest at 0. As in mctx, a root with none legal tries action 0.
     mass = jnp.sum(jnp.exp(logits), axis=-1, keepdims=True)
     stuck = mass == 0
+    mass = jnp.where(stuck, invalid.shape[-1], mass)
     has_rest = best is not None
     action = jnp.zeros_like(invalid, jnp.int32) + lax.broadcasted_iota(jnp.int32, logits.shape, 1)
     if best is not None:
@@ -112,15 +111,16 @@ def list_candidates(
         chosen = take(array.reshape(-1), row_starts + jnp.maximum(action, 0))
         return jnp.where(action == NO_NODE, otherwise, chosen)
 
-    logits = listed(logits, jnp.float32(LOWEST))
-    logits = jnp.where(stuck, -math.log(invalid.shape[-1]), logits - jnp.log(jnp.maximum(mass, 1)))
+    share = jnp.where(stuck, 0, listed(logits, jnp.float32(0)))
+    weight = jnp.exp(share)
+    unlisted = jnp.float32(1)
     if has_rest:
-        others = jnp.maximum(1 - jnp.sum(jnp.exp(logits[:, :-1]), axis=-1, keepdims=True), 0)
-        logits = jnp.where(action == NO_NODE, jnp.log(others), logits)
+        others = jnp.maximum(mass - jnp.sum(weight[:, :-1], axis=-1, keepdims=True), 0)
+        unlisted = jnp.where(action == NO_NODE, others, 1)
     return Candidates(
         action=action,
-        logits=logits,
-        prior=jnp.exp(logits),
+        logits=share + jnp.log(unlisted / mass),
+        prior=weight * unlisted / mass,
         noise=listed(noise, jnp.float32(0)),
         lots=draw_lots(key, action.shape, stream=1),
         legal=~listed(invalid, jnp.bool_(True)) | (stuck & (action == 0)),

@@ -82,7 +82,9 @@ class Simulations:
         is_narrow = batch_size >= _FEWEST_ABREAST and num_candidates <= _FEW_CANDIDATES
         if lanes == 1 and self.form == "serial" and is_narrow:
             choose = functools.partial(self._choose_at_root, tree, done, False)
-            at_roots = jax.vmap(choose)(tree.rows, Crown(tree.nodes[:, 0], tree.candidates))
+            # What XLA would otherwise hoist out of the loop costs more to compile than to redo.
+            candidates, _ = lax.optimization_barrier((tree.candidates, done))
+            at_roots = jax.vmap(choose)(tree.rows, Crown(tree.nodes[:, 0], candidates))
 
         def select(state: Any, row: Array) -> Any:
             def one(lane: Array, carry: Any) -> Any:
