@@ -111,16 +111,17 @@ def list_candidates(
         chosen = take(array.reshape(-1), row_starts + jnp.maximum(action, 0))
         return jnp.where(action == NO_NODE, otherwise, chosen)
 
-    share = jnp.where(stuck, 0, listed(logits, jnp.float32(0)))
-    weight = jnp.exp(share)
-    unlisted = jnp.float32(1)
+    logits = listed(jnp.where(stuck, 0, logits), jnp.float32(LOWEST))
     if has_rest:
-        others = jnp.maximum(mass - jnp.sum(weight[:, :-1], axis=-1, keepdims=True), 0)
-        unlisted = jnp.where(action == NO_NODE, others, 1)
+        others = jnp.maximum(mass - jnp.sum(jnp.exp(logits), axis=-1, keepdims=True), 0)
+        logs = jnp.log(jnp.concatenate([mass, others], axis=-1))  # one function to compile
+        logits = jnp.where(action == NO_NODE, logs[:, 1:], logits) - logs[:, :1]
+    else:
+        logits -= jnp.log(mass)
     return Candidates(
         action=action,
-        logits=share + jnp.log(unlisted / mass),
-        prior=weight * unlisted / mass,
+        logits=logits,
+        prior=jnp.exp(logits),
         noise=listed(noise, jnp.float32(0)),
         lots=draw_lots(key, action.shape, stream=1),
         legal=~listed(invalid, jnp.bool_(True)) | (stuck & (action == 0)),
