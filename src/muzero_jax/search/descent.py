@@ -54,7 +54,8 @@ def descend(
     def goes_on(edge: Edge) -> Array:
         return enters(edge, read(viewer.tree.nodes, viewer.row, edge.child), max_depth)
 
-    shallow &= viewer.tree.slots.shape[-1] > 2 * _FEW
+    batch_size, _, width = viewer.tree.slots.shape
+    shallow &= width > 2 * _FEW or batch_size < 8
     step = functools.partial(_step, viewer, rule, form, shallow)
 
     def follow_guesses(edge: Edge) -> Edge:
@@ -132,8 +133,9 @@ def _step(viewer: Viewer, rule: Rule, form: Form, shallow: bool, edge: Edge) -> 
 def _cases(full_width: int, shallow: bool) -> list[tuple[int, int | None]]:
     """The rule is compiled for each of these: (the most children, their count if it is exact)."""
     cases: list[tuple[int, int | None]] = []
-    if not shallow:
-        cases += [(count, count) for count in _EXACT_COUNTS if count <= full_width]
+    if not shallow or full_width <= 2 * _FEW:
+        counts = _EXACT_COUNTS[:1] if shallow else _EXACT_COUNTS
+        cases += [(count, count) for count in counts if count <= full_width]
     if full_width > 2 * _FEW:
         cases.append((2 if shallow and full_width < 4 * _FEW else _FEW, None))
     return cases if cases[-1][0] == full_width else [*cases, (full_width, None)]
