@@ -233,6 +233,17 @@ def test_bad_input_is_refused(change, message):
         jax.eval_shape(lambda: search.gumbel_muzero_policy(None, KEY, **arguments))
 
 
+def outside_kernels(text):
+    """The lines of a compiled program that XLA's runtime dispatches one by one."""
+    bodies = dict(re.findall(r"^(ENTRY|%\S+) .*\n((?:  .*\n)+)", text, re.MULTILINE))
+    lines = bodies["ENTRY"].splitlines()
+    for line in lines:
+        if "xla_cpu_small_call" not in line:
+            for called in re.findall(r"(?:body|to_apply)=(%[\w.-]+)", line):
+                lines += bodies[called].splitlines()
+    return "\n".join(lines)
+
+
 @pytest.mark.parametrize("batch", [1, 3])
 @pytest.mark.parametrize("recipe", [search.muzero_search(), search.gumbel_search(waves=True)])
 def test_the_tree_is_walked_in_kernels_and_never_copied(recipe, batch):
@@ -241,7 +252,10 @@ def test_the_tree_is_walked_in_kernels_and_never_copied(recipe, batch):
         jax.jit(lambda root: recipe(params, KEY, root, model, 32).action).lower(root).compile()
     )
     text = compiled.as_text()
-    assert re.search(r"jit_kernel.* call\(.*xla_cpu_small_call", text)
+    dispatched = outside_kernels(text)
+    assert " conditional(" in text
+    assert " conditional(" not in dispatched
+    assert batch == 1 or not re.search(r"%jit_step\S* = .* call\(", dispatched)
     in_loops = text[: text.index("\nENTRY")]
     tree = jax.eval_shape(lambda: recipe(params, KEY, root, model, 32).search_tree)
     for array in (tree.nodes, tree.slots, tree.logits, tree.embeddings):
@@ -264,7 +278,7 @@ for recipe in (search.gumbel_search(), search.muzero_search().replace(leaves=2))
         [sys.executable, "-c", script], env=os.environ | logging, capture_output=True, text=True
     )
     assert done.returncode == 0, done.stderr
-    assert not re.findall(r"jit_kernel\S* as a call thunk.*", done.stderr)
+    assert not re.findall(r"small call \S+ as a call thunk.*", done.stderr)
 
 
 def test_the_kernels_exponential():

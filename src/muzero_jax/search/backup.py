@@ -32,14 +32,14 @@ def back_up(
 ) -> CompactTree:
     """Stores the model's `answer` in `leaf`, and updates its path, in one tree or all."""
 
-    def visited(record: Record, value: Array) -> tuple[Array, ...]:
+    def visited(record: Record, value: Array) -> tuple[Array | None, ...]:
         q = record.reward + record.discount * value
         return value, record.pending - 1 if was_pending else None, record.visits + 1, q
 
     def climb(carry: Any) -> Any:
         nodes, node, (value, pending, visits, q), passed, low, high = carry
-        # Writing before any read keeps XLA from copying the table at each level.
         pending = pending if was_pending else jnp.zeros_like(visits)
+        # Writing before any read keeps XLA from copying the table at each level.
         nodes = write(nodes, row, node, value=value, pending=pending, visits=visits, q=q)
         own = read(nodes, row, jnp.maximum(node, 0))
         parent = read(nodes, row, jnp.maximum(own.parent, 0))

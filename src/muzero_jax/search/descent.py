@@ -1,7 +1,7 @@
 """The first step of a simulation: follow the rules from the root to an edge to evaluate."""
 
 import functools
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -18,6 +18,7 @@ from muzero_jax.search.views import Viewer
 # and for up to that many.
 _EXACT_COUNTS = (1, 2)
 _FEW = 6
+_MANY_TREES = 8
 
 
 class Edge(NamedTuple):
@@ -35,8 +36,8 @@ class Stride(NamedTuple):
     """An edge, and a guess at its child that was known before the rule had run."""
 
     edge: Edge
-    guess: Array
-    guessed_right: Array
+    guess: Any = None
+    guessed_right: Any = None
 
 
 def descend(
@@ -49,14 +50,15 @@ def descend(
     shallow: bool,
     levels: int | None,
 ) -> Edge:
-    """Goes on from an edge of the root. In `shallow` trees few special cases repay compiling."""
+    """Goes on from an edge of the root. Sequential halving's trees are `shallow`."""
+    batch_size, _, width = viewer.tree.slots.shape
+    # Only many narrow ones repay the time that guesses and special cases take to compile.
+    frugal = shallow and (width > 2 * _FEW or batch_size < _MANY_TREES)
+    guesses = form == "serial" and not frugal
+    step = functools.partial(_step, viewer, rule, form, frugal, guesses)
 
     def goes_on(edge: Edge) -> Array:
         return enters(edge, read(viewer.tree.nodes, viewer.row, edge.child), max_depth)
-
-    batch_size, _, width = viewer.tree.slots.shape
-    shallow &= width > 2 * _FEW or batch_size < 8
-    step = functools.partial(_step, viewer, rule, form, shallow)
 
     def follow_guesses(edge: Edge) -> Edge:
         # Going on from the guess, and only checking it in the loop's condition, lets a processor
@@ -70,7 +72,7 @@ def descend(
             Stride(edge, edge.child, edge.child > 0),
         ).edge
 
-    go_on = follow_guesses if form == "serial" and not shallow else lambda edge: step(edge).edge
+    go_on = follow_guesses if guesses else lambda edge: step(edge).edge
     if levels is None:
         return lax.while_loop(goes_on, go_on, edge)
     return lax.fori_loop(1, levels, lambda _, at: edge_if(goes_on(at), go_on(at), at), edge)
@@ -87,9 +89,9 @@ def edge_if(condition: Array, then: Edge, otherwise: Edge) -> Edge:
 
 
 def choose_child(
-    viewer: Viewer, rule: Rule, edge: Edge, most: int, exact: int | None = None
+    viewer: Viewer, rule: Rule, edge: Edge, most: int, exact: int | None = None, guess: bool = False
 ) -> tuple[Array, ...]:
-    """The slot, node and score of the rule's choice at `edge.child`, then a `Stride`'s guess.
+    """The slot, node and score of the rule's choice at `edge.child`, then a `Stride`'s `guess`.
 
     That node has at `most` so many children.
     """
@@ -99,43 +101,40 @@ def choose_child(
     else:
         node = viewer.every_action(edge.child, edge.depth, children)
     slot, score = best_child(rule, node, viewer.many_leaves)
+    if not guess:
+        return slot, take(children, slot), score
     likely = argmax(jnp.where(node.visits > 0, node.q, -jnp.inf))[0] if most <= _FEW else slot
     return slot, take(children, slot), score, take(children, likely), slot == likely
 
 
-def _first_child(edge: Edge) -> tuple[Array, ...]:
-    """Under a compact rule it is the one with the highest prior, whatever the rule."""
-    zero = jnp.zeros_like(edge.slot)
-    return zero, zero, jnp.zeros_like(edge.score), zero, zero == 0
-
-
-def _step(viewer: Viewer, rule: Rule, form: Form, shallow: bool, edge: Edge) -> Stride:
-    full_width = viewer.tree.slots.shape[-1]
+def _step(viewer: Viewer, rule: Rule, form: Form, frugal: bool, guess: bool, edge: Edge) -> Stride:
+    width = viewer.tree.slots.shape[-1]
     specialise = form == "serial" and is_compact(rule)
-    cases = _cases(full_width, shallow) if specialise else [(full_width, None)]
+    cases = _cases(width, frugal) if specialise else [(width, None)]
 
     def choose(most: int, exact: int | None) -> tuple[Array, ...]:
-        with seldom.set(shallow and specialise):
-            slot, child, score, *guess = choose_child(viewer, rule, edge, most, exact)
-        return (slot, child, score) if shallow else (slot, child, score, *guess)
+        with seldom.set(specialise and frugal):
+            return choose_child(viewer, rule, edge, most, exact, guess)
 
-    branches = [sealed(functools.partial(choose, *case), form) for case in cases]
-    limits = [most for most, _ in cases]
-    if is_compact(rule):
-        branches, limits = [lambda: _first_child(edge)[: 3 if shallow else 5], *branches], [0, *limits]
+    def first_child() -> tuple[Array, ...]:
+        zero = jnp.zeros_like(edge.slot)
+        return zero, zero, jnp.zeros_like(edge.score), *((zero, zero == 0) if guess else ())
+
+    branches = {case[0]: sealed(functools.partial(choose, *case), form) for case in cases}
+    if is_compact(rule):  # then a node's first child is the one with the highest prior
+        branches = {0: first_child} | branches
     tried = read(viewer.tree.nodes, viewer.row, edge.child).num_children
-    case = sum((tried > most for most in limits[:-1]), jnp.int32(0))
-    slot, child, score, *guess = lax.switch(case, branches)
+    case = sum((tried > most for most in list(branches)[:-1]), jnp.int32(0))
+    slot, child, score, *guessed = lax.switch(case, list(branches.values()))
     edge = edge._replace(score=jnp.where(score == jnp.inf, score, edge.score))
-    return Stride(edge.below(slot, child), *(guess or (None, None)))
+    return Stride(edge.below(slot, child), *guessed)
 
 
-def _cases(full_width: int, shallow: bool) -> list[tuple[int, int | None]]:
+def _cases(width: int, frugal: bool) -> list[tuple[int, int | None]]:
     """The rule is compiled for each of these: (the most children, their count if it is exact)."""
-    cases: list[tuple[int, int | None]] = []
-    if not shallow or full_width <= 2 * _FEW:
-        counts = _EXACT_COUNTS[:1] if shallow else _EXACT_COUNTS
-        cases += [(count, count) for count in counts if count <= full_width]
-    if full_width > 2 * _FEW:
-        cases.append((2 if shallow and full_width < 4 * _FEW else _FEW, None))
-    return cases if cases[-1][0] == full_width else [*cases, (full_width, None)]
+    cases: list[tuple[int, int | None]] = [(n, n) for n in _EXACT_COUNTS if n <= width]
+    if width > 2 * _FEW:
+        cases.append((2 if frugal and width < 4 * _FEW else _FEW, None))
+    if frugal:
+        cases = cases[-1:] if width > 2 * _FEW else cases[:1]
+    return cases if cases[-1][0] == width else [*cases, (width, None)]

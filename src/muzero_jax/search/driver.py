@@ -142,7 +142,9 @@ class Search:
             return *flagged(action, weights, finite), finite
 
         with seldom.set(True):
-            action, weights, finite = jax.vmap(choose)(tree.rows, Crown(tree.nodes[:, 0], every), tree.size - 1, tree.finite)
+            action, weights, finite = jax.vmap(choose)(
+                tree.rows, Crown(tree.nodes[:, 0], every), tree.size - 1, tree.finite
+            )
         return mctx.PolicyOutput(
             action=action, action_weights=weights, search_tree=tree.replace(finite=finite)
         )

@@ -20,6 +20,10 @@ class Opening(NamedTuple):
     action: Array
     shares: Array  # [6] the logit and the prior of this action, of the next, and of the rest
 
+    @property
+    def logit(self) -> Array:
+        return self.shares[..., 0]
+
 
 def open_edge(tree: CompactTree, row: Array, edge: Edge, compact: bool, form: Form) -> Opening:
     """Finds one tree's action: the root's candidate, the child's own, or the next by prior."""
@@ -78,7 +82,8 @@ def claim(
     is_new = (leaf > 0) & (edge.child == 0) & (opening.action >= 0)
     # Writes that are not wanted go to parts of the root that nothing reads.
     parent = jnp.where(is_new, edge.parent, 0)
-    logit, prior, next_logit, next_prior, rest_logit, rest_prior = jnp.unstack(opening.shares, axis=-1)
+    logit, prior, *frontier = jnp.unstack(opening.shares, axis=-1)
+    next_logit, next_prior, rest_logit, rest_prior = frontier
     nodes = write(
         tree.nodes,
         row,

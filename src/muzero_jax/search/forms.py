@@ -40,6 +40,7 @@ _KERNEL_PRIMITIVES = frozenset(
 _WIDEST_REDUCTION = 2048
 # A sweep works on every node in every simulation, which in the end costs more than loops do.
 _MOST_SWEPT = 2**25
+# From this version on XLA seals a loop of sealed steps itself, and a second seal slows the compile.
 _SEALS_LOOPS = jax.__version_info__ >= (0, 12)
 
 
@@ -72,31 +73,35 @@ class Kernel[T]:
 
     def __init__(self, step: Callable[[T, Array], T], state: T, index: Array) -> None:
         self._state, self._traced = state, jax.make_jaxpr(step)(state, index)
+        self._zero = jnp.zeros_like(index)  # under `shard_map` it varies as the index does
         self.fits = _fits_a_kernel(self._traced.jaxpr)
 
     def repeat(self, count: int | Array) -> T:
         once = isinstance(count, int) and count == 1
 
-        def kernel(count: Array, inputs: list[Array], leaves: list[Array]) -> list[Array]:
+        def loop(count: Array, inputs: list[Array], leaves: list[Array]) -> list[Array]:
+            @sealed
             def step(index: Array, leaves: list[Array]) -> list[Array]:
                 return jax.core.eval_jaxpr(self._traced.jaxpr, inputs, *leaves, index)
 
-            if not _SEALS_LOOPS:
-                count += _zero_from(inputs + leaves)
-            elif once:
-                return sealed(step)(count - 1, leaves)
-            return lax.fori_loop(jnp.zeros_like(count), count, sealed(step), leaves)
+            zero = jnp.zeros_like(count)
+            if once and _SEALS_LOOPS:
+                return step(zero, leaves)
+            return lax.fori_loop(zero, count, step, leaves)
+
+        def kernel(count: Array, inputs: list[Array], leaves: list[Array]) -> list[Array]:
+            return loop(count + _zero_from(inputs + leaves), inputs, leaves)
 
         # Batching would put scatters into the kernel, so under `vmap` it is called in a loop.
         @sequential_vmap
         def call(*arguments: Any) -> list[Array]:
             if _SEALS_LOOPS:
-                return kernel(*arguments)
+                return loop(*arguments)
             # Barriers stop XLA from moving a constant inside, which would leave its input unused.
             return sealed(kernel)(*jax.tree.map(lax.optimization_barrier, arguments))
 
         leaves, structure = jax.tree.flatten(self._state)
-        outputs = call(jnp.int32(count), list(self._traced.consts), leaves)
+        outputs = call(self._zero + jnp.int32(count), list(self._traced.consts), leaves)
         return jax.tree.unflatten(structure, outputs)
 
 

@@ -77,14 +77,7 @@ class Simulations:
         """
 
         written = ("nodes", "slots", "child") + (("standing",) if lanes > 1 else ())
-        at_roots = None
-        batch_size, num_candidates = tree.candidates.child.shape
-        is_narrow = batch_size >= _FEWEST_ABREAST and num_candidates <= _FEW_CANDIDATES
-        if lanes == 1 and self.form == "serial" and is_narrow:
-            choose = functools.partial(self._choose_at_root, tree, done, False)
-            # What XLA would otherwise hoist out of the loop costs more to compile than to redo.
-            candidates, _ = lax.optimization_barrier((tree.candidates, done))
-            at_roots = jax.vmap(choose)(tree.rows, Crown(tree.nodes[:, 0], candidates))
+        at_roots = self._choose_abreast(tree, done) if lanes == 1 else None
 
         def select(state: Any, row: Array) -> Any:
             def one(lane: Array, carry: Any) -> Any:
@@ -100,7 +93,7 @@ class Simulations:
                     else:
                         now = mark_trail(now, leaf, trail)
                     now = report(now, row, first.slot)
-                sound = (edge.score < jnp.inf) & ~jnp.isnan(opening.shares[..., 0])
+                sound = (edge.score < jnp.inf) & ~jnp.isnan(opening.logit)
                 pick = jnp.stack([leaf, edge.parent, opening.action, sound, first.slot], axis=-1)
                 kept = jax.tree.map(lambda old, x: put(old, (row, lane), x), kept, (pick, trail))
                 return (now.parts(written), kept), size + runs
@@ -132,6 +125,16 @@ class Simulations:
         # Halving spreads a wave over the root's children itself, and must rank them on real values.
         return best_child(self.root_rule, root, many_leaves and not self._halving)
 
+    def _choose_abreast(self, tree: CompactTree, simulation: Array) -> tuple[Array, Array] | None:
+        """Every root's choice, where that beats making it in the serial form's kernel."""
+        batch_size, count = tree.candidates.child.shape
+        if self.form != "serial" or batch_size < _FEWEST_ABREAST or count > _FEW_CANDIDATES:
+            return None
+        # What XLA would otherwise hoist out of the loop costs more to compile than to redo.
+        candidates, _ = lax.optimization_barrier((tree.candidates, simulation))
+        choose = functools.partial(self._choose_at_root, tree, simulation, False)
+        return jax.vmap(choose)(tree.rows, Crown(tree.nodes[:, 0], candidates))
+
     @property
     def _halving(self) -> bool:
         return isinstance(self.root_rule, SequentialHalving)
@@ -152,7 +155,9 @@ class Simulations:
 
         def find(tree: CompactTree, row: Array) -> tuple[Edge, Edge, Opening, Trail | None]:
             if at_roots is None:
-                own = Crown(take(tree.nodes, row, jnp.zeros_like(row)), take_row(tree.candidates, row))
+                own = Crown(
+                    take(tree.nodes, row, jnp.zeros_like(row)), take_row(tree.candidates, row)
+                )
                 slot, score = self._choose_at_root(tree, simulation, many_leaves, row, own)
             else:
                 slot, score = take_row(at_roots, row)
