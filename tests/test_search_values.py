@@ -268,9 +268,10 @@ def test_large_trees_keep_their_kernels_on_several_cores():
 import jax
 from muzero_jax import search
 from muzero_jax.bench.workloads import toy_model
-params, root, model = toy_model(1024, 18)
 key = jax.random.key(0)
-for recipe in (search.gumbel_search(), search.muzero_search().replace(leaves=2)):
+puct = search.muzero_search(dirichlet_fraction=0)
+for actions, recipe in ((18, search.gumbel_search()), (18, puct.replace(leaves=2)), (40, puct)):
+    params, root, model = toy_model(1024, actions)
     jax.jit(lambda root: recipe(params, key, root, model, 32).action).lower(root).compile()
 """
     logging = {"TF_CPP_VMODULE": "thunk_emitter=3", "TF_CPP_MIN_LOG_LEVEL": "0"}
@@ -278,7 +279,9 @@ for recipe in (search.gumbel_search(), search.muzero_search().replace(leaves=2))
         [sys.executable, "-c", script], env=os.environ | logging, capture_output=True, text=True
     )
     assert done.returncode == 0, done.stderr
-    assert not re.findall(r"small call \S+ as a call thunk.*", done.stderr)
+    reasons = re.findall(r"as a call thunk: (.*)", done.stderr)
+    # `jax.random` has loops of its own, which add large arrays.
+    assert not [reason for reason in reasons if "kernel broadcast_add_fusion" not in reason]
 
 
 def test_the_kernels_exponential():

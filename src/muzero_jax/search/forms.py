@@ -95,10 +95,9 @@ class Kernel[T]:
         # Batching would put scatters into the kernel, so under `vmap` it is called in a loop.
         @sequential_vmap
         def call(*arguments: Any) -> list[Array]:
-            if _SEALS_LOOPS:
-                return loop(*arguments)
-            # Barriers stop XLA from moving a constant inside, which would leave its input unused.
-            return sealed(kernel)(*jax.tree.map(lax.optimization_barrier, arguments))
+            # Barriers stop XLA from moving a constant inside, to be made again at every step.
+            arguments = jax.tree.map(lax.optimization_barrier, arguments)
+            return (loop if _SEALS_LOOPS else sealed(kernel))(*arguments)
 
         leaves, structure = jax.tree.flatten(self._state)
         outputs = call(self._zero + jnp.int32(count), list(self._traced.consts), leaves)
