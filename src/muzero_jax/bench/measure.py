@@ -9,6 +9,8 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 
+from muzero_jax.search.driver import check_positive
+
 _ROUNDS = 5
 
 
@@ -45,10 +47,21 @@ class _Compiled(NamedTuple):
     memory: int
 
 
-def measure(workload: Workload, seconds: float = 1.0) -> Result:
-    """Each side runs for about `seconds`, in turns, so that a busy machine slows all alike."""
-    functions = (workload.ours, workload.mctx, workload.model_alone)
-    ours, theirs, alone = (_compile(function, workload.arguments) for function in functions)
+def measure(workload: Workload, seconds: float = 1.0, compiles: int = 1) -> Result:
+    """Each side runs for about `seconds`, in turns, so that a busy machine slows all alike.
+
+    The two searches are also compiled in turns, `compiles` times each. Medians count.
+    """
+    searches = (workload.ours, workload.mctx)
+    turns = [
+        [_compile(function, workload.arguments) for function in searches]
+        for _ in range(check_positive("compiles", compiles))
+    ]
+    ours, theirs = (
+        side[0]._replace(seconds=statistics.median(each.seconds for each in side))
+        for side in zip(*turns, strict=True)
+    )
+    alone = _compile(workload.model_alone, workload.arguments)
     comparable = workload.comparable or workload.arguments
     counts = [np.asarray(side.call(*comparable)[0]) for side in (ours, theirs)]
 

@@ -46,6 +46,7 @@ def bench_search(
     out: str | os.PathLike[str] | None = None,
     seconds: float = 1.0,
     show: Callable[[str], None] = print,
+    compiles: int = 1,
 ) -> dict[str, list[Result]]:
     """Measures each workload and shows its row. In `out` it writes search.json and search.png."""
     if out is not None:
@@ -55,7 +56,7 @@ def bench_search(
         show(_row(suite, _COLUMNS))
         results[suite] = []
         for workload in workloads:
-            results[suite].append(measure(workload, seconds))
+            results[suite].append(measure(workload, seconds, compiles))
             show(_row(workload.name, _cells(results[suite][-1])))
         show(_row("geometric mean", ("", "", f"{_mean_speedup(results[suite]):.1f}")) + "\n")
     if out is not None:
