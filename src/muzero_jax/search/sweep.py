@@ -12,9 +12,9 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from muzero_jax.search.backup import mean_backup
-from muzero_jax.search.descent import Edge, choose_child, edge_if
+from muzero_jax.search.descent import Edge, choose_child, edge_if, enters
 from muzero_jax.search.rules import Rule, is_compact
-from muzero_jax.search.table import NO_NODE, TERMINAL, Record, read, rewrite, take, take_row
+from muzero_jax.search.table import NO_NODE, Record, read, rewrite, take, take_row
 from muzero_jax.search.tree import CompactTree
 from muzero_jax.search.views import Viewer
 
@@ -40,9 +40,7 @@ def sweep_down(
     index = edges.parent
     edges = jax.vmap(edge_if, (0, None, 0))(index == 0, first, edges)
     children = read(viewer.tree.nodes, viewer.row, edges.child)
-    enters = (edges.child > 0) & (children.visits > 0) & (children.num_children != TERMINAL)
-    enters &= True if max_depth is None else edges.depth < max_depth
-    links = jnp.where(enters, edges.child, index)
+    links = jnp.where(enters(edges, children, max_depth), edges.child, index)
     ends, reward, discount = _follow(links, children.reward, children.discount)
     on_path = ends == ends[0]
     score = jnp.where(jnp.any(on_path & (edges.score == jnp.inf)), jnp.inf, first.score)
@@ -95,7 +93,7 @@ def _every_choice(viewer: Viewer, rule: Rule) -> Edge:
     def choose(most: int, node: Array) -> Edge:
         zero = jnp.zeros_like(node)
         into = Edge(zero, zero, node, take(depths, node), jnp.float32(0))
-        slot, child, score, *_ = choose_child(viewer, rule, into, most)
+        slot, child, score = choose_child(viewer, rule, into, most)
         edge = into.below(slot, child)._replace(score=score)
         if not is_compact(rule):
             return edge
