@@ -114,14 +114,14 @@ def list_candidates(
     logits = listed(jnp.where(stuck, 0, logits), jnp.float32(LOWEST))
     if has_rest:
         others = jnp.maximum(mass - jnp.sum(jnp.exp(logits), axis=-1, keepdims=True), 0)
-        logs = jnp.log(jnp.concatenate([mass, others], axis=-1))  # one function to compile
-        logits = jnp.where(action == NO_NODE, logs[:, 1:], logits) - logs[:, :1]
-    else:
-        logits -= jnp.log(mass)
+        logits = jnp.where(action == NO_NODE, jnp.log(others), logits)
+    logits -= jnp.log(mass)
+    # In two dimensions LLVM would take long to unroll each row's exponentials.
+    flat = lax.optimization_barrier(logits.reshape(-1)) if has_rest else logits
     return Candidates(
         action=action,
         logits=logits,
-        prior=jnp.exp(logits),
+        prior=jnp.exp(flat).reshape(logits.shape),
         noise=listed(noise, jnp.float32(0)),
         lots=draw_lots(key, action.shape, stream=1),
         legal=~listed(invalid, jnp.bool_(True)) | (stuck & (action == 0)),
