@@ -1,5 +1,7 @@
 import json
 
+import jax
+import jax.numpy as jnp
 import pytest
 from toys import random_model
 
@@ -37,6 +39,29 @@ def test_the_command_writes_a_table_json_and_a_plot(tmp_path, monkeypatch, capsy
             result["simulations_per_second"] / result["mctx_simulations_per_second"]
         )
     assert (tmp_path / "search.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_every_compile_is_timed_cold():
+    def counts(x):
+        return (jnp.cumsum(x)[None],)
+
+    events = []
+
+    def note(event, *_, **__):
+        events.append(event.rsplit("/", 1)[-1])
+
+    workload = bench.Workload("sums", 1, (jnp.ones(3),), counts, counts, counts)
+    jax.monitoring.register_event_listener(note)
+    jax.monitoring.register_event_duration_secs_listener(note)
+    try:
+        bench.measure(workload, seconds=0.001, compiles=3)
+        assert events.count("backend_compile_duration") == 7
+        assert "compile_requests_use_cache" not in events
+        jax.jit(lambda x: counts(x + 1))(*workload.arguments)
+        assert "compile_requests_use_cache" in events
+    finally:
+        jax.monitoring.unregister_event_listener(note)
+        jax.monitoring.unregister_event_duration_listener(note)
 
 
 def test_a_users_own_rule_is_seen_to_disagree():

@@ -233,6 +233,13 @@ def test_bad_input_is_refused(change, message):
         jax.eval_shape(lambda: search.gumbel_muzero_policy(None, KEY, **arguments))
 
 
+def test_equal_values_leave_the_prior_as_gumbels_target():
+    logits = np.random.default_rng(0).normal(size=(64, 5)).astype(np.float32)
+    root = root_of(logits, value=0.3)
+    output = run(search.gumbel_search(), root, bandit([0.0] * 5, values=0.3, discount=1.0), 4)
+    np.testing.assert_allclose(output.action_weights, jax.nn.softmax(logits), atol=1e-6)
+
+
 def outside_kernels(text):
     """The lines of a compiled program that XLA's runtime dispatches one by one."""
     bodies = dict(re.findall(r"^(ENTRY|%\S+) .*\n((?:  .*\n)+)", text, re.MULTILINE))
@@ -244,8 +251,16 @@ def outside_kernels(text):
     return "\n".join(lines)
 
 
-@pytest.mark.parametrize("batch", [1, 3])
-@pytest.mark.parametrize("recipe", [search.muzero_search(), search.gumbel_search(waves=True)])
+@pytest.mark.parametrize(
+    ("recipe", "batch"),
+    [
+        (search.muzero_search(), 1),
+        (search.muzero_search(), 3),
+        (search.gumbel_search(waves=True), 1),
+        (search.gumbel_search(waves=True), 3),
+        (search.muzero_search().replace(leaves=4), 1),
+    ],
+)
 def test_the_tree_is_walked_in_kernels_and_never_copied(recipe, batch):
     params, root, model = random_model(batch, 362)
     compiled = (

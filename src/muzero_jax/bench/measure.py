@@ -1,15 +1,15 @@
 """Compiles and times one workload: ours, mctx's, and the model alone."""
 
+import contextlib
 import dataclasses
 import statistics
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import jax
 import numpy as np
-
-from muzero_jax.search.driver import check_positive
+from jax.experimental.compilation_cache import compilation_cache
 
 _ROUNDS = 5
 
@@ -52,11 +52,10 @@ def measure(workload: Workload, seconds: float = 1.0, compiles: int = 1) -> Resu
 
     The two searches are also compiled in turns, `compiles` times each. Medians count.
     """
+    if compiles < 1:
+        raise ValueError(f"compiles must be at least 1, not {compiles}")
     searches = (workload.ours, workload.mctx)
-    turns = [
-        [_compile(function, workload.arguments) for function in searches]
-        for _ in range(check_positive("compiles", compiles))
-    ]
+    turns = [[_compile(side, workload.arguments) for side in searches] for _ in range(compiles)]
     ours, theirs = (
         side[0]._replace(seconds=statistics.median(each.seconds for each in side))
         for side in zip(*turns, strict=True)
@@ -87,10 +86,23 @@ def measure(workload: Workload, seconds: float = 1.0, compiles: int = 1) -> Resu
     )
 
 
+@contextlib.contextmanager
+def _without_the_cache_on_disk() -> Iterator[None]:
+    enabled = jax.config.values["jax_enable_compilation_cache"]
+    jax.config.update("jax_enable_compilation_cache", False)
+    compilation_cache.reset_cache()  # JAX remembers whether it uses one
+    try:
+        yield
+    finally:
+        jax.config.update("jax_enable_compilation_cache", enabled)
+        compilation_cache.reset_cache()
+
+
 def _compile(function: Callable[..., Any], arguments: tuple[Any, ...]) -> _Compiled:
     jax.clear_caches()  # or whoever goes second would reuse the first one's traces
-    start = time.perf_counter()
-    compiled = jax.jit(function).lower(*arguments).compile()
-    seconds = time.perf_counter() - start
+    with _without_the_cache_on_disk():
+        start = time.perf_counter()
+        compiled = jax.jit(function).lower(*arguments).compile()
+        seconds = time.perf_counter() - start
     memory: Any = compiled.memory_analysis()
     return _Compiled(compiled, seconds, memory.temp_size_in_bytes + memory.output_size_in_bytes)

@@ -48,7 +48,7 @@ def run(arguments: list[str]) -> None:
     from muzero_jax.bench.report import SUITES, bench_search, summary
 
     show = functools.partial(print, file=sys.stderr if options.json else sys.stdout, flush=True)
-    suites = {name: SUITES[name]() for name in options.suites}
+    suites = {str(name): SUITES[name]() for name in options.suites}
     results = bench_search(suites, options.out, options.seconds, show, options.compiles)
     if options.json:
         print(json.dumps(summary(results)))

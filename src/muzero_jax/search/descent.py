@@ -18,6 +18,7 @@ from muzero_jax.search.views import Viewer
 # and for up to that many.
 _EXACT_COUNTS = (1, 2)
 _FEW = 6
+_NARROW = 2 * _FEW  # slots, up to which a case for few children would save little
 _MANY_TREES = 8
 
 
@@ -36,8 +37,17 @@ class Stride(NamedTuple):
     """An edge, and a guess at its child that was known before the rule had run."""
 
     edge: Edge
-    guess: Any = None
-    guessed_right: Any = None
+    guess: Array
+    guessed_right: Array
+
+
+class Chosen(NamedTuple):
+    """A rule's choice at one node."""
+
+    slot: Array
+    child: Array
+    score: Array
+    guess: tuple[Array, ...] = ()  # if asked for, the last two fields of a `Stride`
 
 
 def descend(
@@ -52,10 +62,10 @@ def descend(
 ) -> Edge:
     """Goes on from an edge of the root. Sequential halving's trees are `shallow`."""
     batch_size, _, width = viewer.tree.slots.shape
-    # Only many narrow ones repay the time that guesses and special cases take to compile.
-    frugal = shallow and (width > 2 * _FEW or batch_size < _MANY_TREES)
-    guesses = form == "serial" and not frugal
-    step = functools.partial(_step, viewer, rule, form, frugal, guesses)
+    # Of shallow trees, only many narrow ones repay compiling the guesses and the special cases.
+    frugal = shallow and (width > _NARROW or batch_size < _MANY_TREES)
+    guessing = form == "serial" and not frugal
+    step = functools.partial(_step, viewer, rule, form, frugal, guessing)
 
     def goes_on(edge: Edge) -> Array:
         return enters(edge, read(viewer.tree.nodes, viewer.row, edge.child), max_depth)
@@ -68,11 +78,11 @@ def descend(
 
         return lax.while_loop(
             lambda stride: stride.guessed_right & goes_on(guessed(stride)),
-            lambda stride: step(guessed(stride)),
+            lambda stride: Stride(*step(guessed(stride))),
             Stride(edge, edge.child, edge.child > 0),
         ).edge
 
-    go_on = follow_guesses if guesses else lambda edge: step(edge).edge
+    go_on = follow_guesses if guessing else lambda edge: step(edge)[0]
     if levels is None:
         return lax.while_loop(goes_on, go_on, edge)
     return lax.fori_loop(1, levels, lambda _, at: edge_if(goes_on(at), go_on(at), at), edge)
@@ -89,52 +99,60 @@ def edge_if(condition: Array, then: Edge, otherwise: Edge) -> Edge:
 
 
 def choose_child(
-    viewer: Viewer, rule: Rule, edge: Edge, most: int, exact: int | None = None, guess: bool = False
-) -> tuple[Array, ...]:
-    """The slot, node and score of the rule's choice at `edge.child`, then a `Stride`'s `guess`.
-
-    That node has at `most` so many children.
-    """
+    viewer: Viewer,
+    rule: Rule,
+    edge: Edge,
+    most: int,
+    exact: int | None = None,
+    guessing: bool = False,
+) -> Chosen:
+    """The rule's choice at `edge.child`, which has at `most` so many children."""
     children = take(viewer.tree.slots, viewer.row, edge.child)[: most + 2].astype(jnp.int32)
     if is_compact(rule):
         node = viewer.compact(edge.child, edge.depth, children, exact)
     else:
         node = viewer.every_action(edge.child, edge.depth, children)
     slot, score = best_child(rule, node, viewer.many_leaves)
-    if not guess:
-        return slot, take(children, slot), score
+    chosen = Chosen(slot, take(children, slot), score)
+    if not guessing:
+        return chosen
     likely = argmax(jnp.where(node.visits > 0, node.q, -jnp.inf))[0] if most <= _FEW else slot
-    return slot, take(children, slot), score, take(children, likely), slot == likely
+    return chosen._replace(guess=(take(children, likely), slot == likely))
 
 
-def _step(viewer: Viewer, rule: Rule, form: Form, frugal: bool, guess: bool, edge: Edge) -> Stride:
+def _step(
+    viewer: Viewer, rule: Rule, form: Form, frugal: bool, guessing: bool, edge: Edge
+) -> tuple[Any, ...]:
+    """The next edge, and when `guessing` the rest of a `Stride`."""
     width = viewer.tree.slots.shape[-1]
     specialise = form == "serial" and is_compact(rule)
     cases = _cases(width, frugal) if specialise else [(width, None)]
 
-    def choose(most: int, exact: int | None) -> tuple[Array, ...]:
-        with seldom.set(specialise and frugal):
-            return choose_child(viewer, rule, edge, most, exact, guess)
+    def choose(most: int, exact: int | None) -> Chosen:
+        with seldom.set(specialise and frugal and most == width):
+            return choose_child(viewer, rule, edge, most, exact, guessing)
 
-    def first_child() -> tuple[Array, ...]:
+    def first_child() -> Chosen:
         zero = jnp.zeros_like(edge.slot)
-        return zero, zero, jnp.zeros_like(edge.score), *((zero, zero == 0) if guess else ())
+        return Chosen(zero, zero, jnp.zeros_like(edge.score), (zero, zero == 0) if guessing else ())
 
     branches = {case[0]: sealed(functools.partial(choose, *case), form) for case in cases}
     if is_compact(rule):  # then a node's first child is the one with the highest prior
         branches = {0: first_child} | branches
     tried = read(viewer.tree.nodes, viewer.row, edge.child).num_children
     case = sum((tried > most for most in list(branches)[:-1]), jnp.int32(0))
-    slot, child, score, *guessed = lax.switch(case, list(branches.values()))
+    slot, child, score, guess = lax.switch(case, list(branches.values()))
     edge = edge._replace(score=jnp.where(score == jnp.inf, score, edge.score))
-    return Stride(edge.below(slot, child), *guessed)
+    return edge.below(slot, child), *guess
 
 
 def _cases(width: int, frugal: bool) -> list[tuple[int, int | None]]:
     """The rule is compiled for each of these: (the most children, their count if it is exact)."""
-    cases: list[tuple[int, int | None]] = [(n, n) for n in _EXACT_COUNTS if n <= width]
-    if width > 2 * _FEW:
-        cases.append((2 if frugal and width < 4 * _FEW else _FEW, None))
-    if frugal:
-        cases = cases[-1:] if width > 2 * _FEW else cases[:1]
+    cases: list[tuple[int, int | None]]
+    if width <= _NARROW:
+        cases = [(count, count) for count in ((1,) if frugal else _EXACT_COUNTS) if count <= width]
+    elif frugal:
+        cases = [(2 if width < 2 * _NARROW else _FEW, None)]
+    else:
+        cases = [*((count, count) for count in _EXACT_COUNTS), (_FEW, None)]
     return cases if cases[-1][0] == width else [*cases, (width, None)]

@@ -85,11 +85,12 @@ class Kernel[T]:
                 return jax.core.eval_jaxpr(self._traced.jaxpr, inputs, *leaves, index)
 
             zero = jnp.zeros_like(count)
-            if once and _SEALS_LOOPS:
+            if once and _SEALS_LOOPS:  # XLA would seal even a loop of one trip
                 return step(zero, leaves)
             return lax.fori_loop(zero, count, step, leaves)
 
-        def kernel(count: Array, inputs: list[Array], leaves: list[Array]) -> list[Array]:
+        @sealed
+        def sealed_loop(count: Array, inputs: list[Array], leaves: list[Array]) -> list[Array]:
             return loop(count + _zero_from(inputs + leaves), inputs, leaves)
 
         # Batching would put scatters into the kernel, so under `vmap` it is called in a loop.
@@ -97,7 +98,7 @@ class Kernel[T]:
         def call(*arguments: Any) -> list[Array]:
             # Barriers stop XLA from moving a constant inside, to be made again at every step.
             arguments = jax.tree.map(lax.optimization_barrier, arguments)
-            return (loop if _SEALS_LOOPS else sealed(kernel))(*arguments)
+            return (loop if _SEALS_LOOPS else sealed_loop)(*arguments)
 
         leaves, structure = jax.tree.flatten(self._state)
         outputs = call(self._zero + jnp.int32(count), list(self._traced.consts), leaves)

@@ -64,10 +64,11 @@ def q_completed_by_mix_value(
     def transform(node: Node) -> Array:
         visited = node.visits > 0
         # Scaled up, so that a child with no prior still counts and nothing underflows.
-        weights = jnp.where(visited, node.prior * 2.0**40 + 2.0**-86, 0)
-        mass, weighted_q, low, high, most_visits, unvisited = in_one_pass(
+        weights = jnp.where(visited, node.prior * 2.0**24 + 2.0**-102, 0)
+        mass, gain, low, high, most_visits, unvisited = in_one_pass(
             total(weights),
-            total(weights * node.q),
+            # From the raw value, so that equal values leave no rounding error to be rescaled.
+            total(weights * (node.q - node.raw_value)),
             lowest(jnp.where(visited, node.q, jnp.inf)),
             highest(jnp.where(visited, node.q, -jnp.inf)),
             highest(node.visits),
@@ -75,8 +76,8 @@ def q_completed_by_mix_value(
         )
         fill = node.raw_value
         if use_mixed_value:
-            count, mass = node.total_visits.astype(jnp.float32), jnp.where(mass > 0, mass, 1)
-            fill = (fill * mass + (count - 1) * weighted_q) / (count * mass)
+            count = node.total_visits.astype(jnp.float32)
+            fill += (count - 1) * gain / (count * mass + 2.0**-126)
         scale = (maxvisit_init + most_visits.astype(jnp.float32)) * value_scale
         q = jnp.where(visited, node.q, fill)
         if not rescale_values:

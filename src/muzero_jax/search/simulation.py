@@ -180,7 +180,9 @@ class Simulations:
                 )
             if many_leaves and not self._halving:
                 # A leaf that already awaits the model must not gain visits for that.
-                collides = (edge.child > 0) & (read(tree.nodes, row, edge.child).visits == 0)
+                # Unsealed, JAX 0.10 repeats this read after `claim`, and copies the tree for it.
+                visits = sealed(lambda node: read(tree.nodes, row, node).visits, form)(edge.child)
+                collides = (edge.child > 0) & (visits == 0)
                 edge = edge._replace(score=jnp.where(collides, -jnp.inf, edge.score))
             return (
                 first,

@@ -93,7 +93,7 @@ def _every_choice(viewer: Viewer, rule: Rule) -> Edge:
     def choose(most: int, node: Array) -> Edge:
         zero = jnp.zeros_like(node)
         into = Edge(zero, zero, node, take(depths, node), jnp.float32(0))
-        slot, child, score = choose_child(viewer, rule, into, most)
+        slot, child, score, _ = choose_child(viewer, rule, into, most)
         edge = into.below(slot, child)._replace(score=score)
         if not is_compact(rule):
             return edge
