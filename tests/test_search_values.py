@@ -240,6 +240,18 @@ def test_equal_values_leave_the_prior_as_gumbels_target():
     np.testing.assert_allclose(output.action_weights, jax.nn.softmax(logits), atol=1e-6)
 
 
+def test_without_a_mask_halving_needs_few_slots_even_for_the_bushiest_tree():
+    root, model = root_of([0.0] * 30), bandit([0.0] * 30)
+    free, masked = (
+        run(search.gumbel_search(), root, model, 32, invalid_actions=mask)
+        for mask in (None, np.zeros((1, 30), bool))
+    )
+    assert [output.search_tree.layout.slots for output in (free, masked)] == [5, 30]
+    visits = dense(free).children_visits
+    assert np.sum(visits[0, 1:] > 0, axis=-1).max() == 3
+    np.testing.assert_array_equal(visits, dense(masked).children_visits)
+
+
 def outside_kernels(text):
     """The lines of a compiled program that XLA's runtime dispatches one by one."""
     bodies = dict(re.findall(r"^(ENTRY|%\S+) .*\n((?:  .*\n)+)", text, re.MULTILINE))

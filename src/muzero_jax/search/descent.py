@@ -18,7 +18,7 @@ from muzero_jax.search.views import Viewer
 # and for up to that many.
 _EXACT_COUNTS = (1, 2)
 _FEW = 6
-_NARROW = 2 * _FEW  # slots, up to which a case for few children would save little
+_NARROW = 2 * _FEW  # up to this width a case for few children would save little
 _MANY_TREES = 8
 
 
@@ -61,9 +61,9 @@ def descend(
     levels: int | None,
 ) -> Edge:
     """Goes on from an edge of the root. Sequential halving's trees are `shallow`."""
-    batch_size, _, width = viewer.tree.slots.shape
+    batch_size, num_actions = len(viewer.tree.slots), viewer.tree.num_actions
     # Of shallow trees, only many narrow ones repay compiling the guesses and the special cases.
-    frugal = shallow and (width > _NARROW or batch_size < _MANY_TREES)
+    frugal = shallow and (num_actions > _NARROW or batch_size < _MANY_TREES)
     guessing = form == "serial" and not frugal
     step = functools.partial(_step, viewer, rule, form, frugal, guessing)
 
@@ -126,7 +126,7 @@ def _step(
     """The next edge, and when `guessing` the rest of a `Stride`."""
     width = viewer.tree.slots.shape[-1]
     specialise = form == "serial" and is_compact(rule)
-    cases = _cases(width, frugal) if specialise else [(width, None)]
+    cases = _cases(width, viewer.tree.num_actions, frugal) if specialise else [(width, None)]
 
     def choose(most: int, exact: int | None) -> Chosen:
         with seldom.set(specialise and frugal and most == width):
@@ -146,9 +146,11 @@ def _step(
     return edge.below(slot, child), *guess
 
 
-def _cases(width: int, frugal: bool) -> list[tuple[int, int | None]]:
+def _cases(width: int, num_actions: int, frugal: bool) -> list[tuple[int, int | None]]:
     """The rule is compiled for each of these: (the most children, their count if it is exact)."""
     cases: list[tuple[int, int | None]]
+    if frugal and num_actions >= 4 * width:  # then scanning the logits costs more than the rule
+        return [(width, None)]
     if width <= _NARROW:
         cases = [(count, count) for count in ((1,) if frugal else _EXACT_COUNTS) if count <= width]
     elif frugal:

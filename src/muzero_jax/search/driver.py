@@ -67,7 +67,8 @@ class Search:
             choice_key, (search_key, noise_key) = rng_key, jax.random.split(rng_key)
         else:
             choice_key, noise_key, search_key = jax.random.split(rng_key, 3)
-        layout = self._layout(invalid.shape[-1], num_simulations, single_use=True)
+        all_legal = invalid_actions is None
+        layout = self._layout(invalid.shape[-1], num_simulations, True, all_legal)
         tree = self._plant(noise_key, root, invalid, layout)
         tree = self._grow(params, search_key, tree, recurrent_fn, num_simulations, loop_fn)
         return self.decide(choice_key, tree)
@@ -153,12 +154,16 @@ class Search:
     def _halving(self) -> SequentialHalving | None:
         return self.root_rule if isinstance(self.root_rule, SequentialHalving) else None
 
-    def _layout(self, num_actions: int, capacity: int, single_use: bool = False) -> Layout:
+    def _layout(
+        self, num_actions: int, capacity: int, single_use: bool = False, all_legal: bool = False
+    ) -> Layout:
         root_actions = child_visits = capacity
         halving = self._halving
         if halving and single_use:
             root_actions = halving.max_considered
-            child_visits = int(halving.schedule(num_actions, capacity).max()) + 1
+            # A root with fewer legal actions visits each more often.
+            schedules = halving.schedule(num_actions, capacity)
+            child_visits = int(schedules[-1 if all_legal else 0 :].max()) + 1
         elif halving:
             root_actions = capacity + halving.max_considered
         if not is_compact(halving.qtransform if halving else self.root_rule):
