@@ -41,6 +41,12 @@ def test_the_command_writes_a_table_json_and_a_plot(tmp_path, monkeypatch, capsy
     assert (tmp_path / "search.png").read_bytes().startswith(b"\x89PNG")
 
 
+@pytest.mark.parametrize("compiles", ["0", "101"])
+def test_the_command_refuses_a_number_of_compiles_out_of_range(compiles, capsys):
+    assert main(["bench", "search", "--compiles", compiles]) == 2
+    assert "--compiles must be from 1 to 100" in capsys.readouterr().err
+
+
 def test_every_compile_is_timed_cold():
     def counts(x):
         return (jnp.cumsum(x)[None],)

@@ -289,6 +289,15 @@ def test_the_tree_is_walked_in_kernels_and_never_copied(recipe, batch):
         assert not re.findall(rf"\[{','.join(map(str, array.shape))}\]\S* copy\(", in_loops)
 
 
+def test_no_constant_is_made_again_for_each_tree():
+    params, root, model = random_model(3, 30)
+    searched = jax.jit(lambda root: search.muzero_policy(params, KEY, root, model, 32).action)
+    bodies = searched.lower(root).compile().as_text().split("\n\n")
+    over_trees = [body for body in bodies if re.search(r"%jit_step\S* = .* call\(", body)]
+    assert len(over_trees) == 2  # the descent and the backup
+    assert not re.findall(r"%\S*broadcast\S* = ", "".join(over_trees))
+
+
 def test_large_trees_keep_their_kernels_on_several_cores():
     # XLA decides this after the compiled program's text is fixed, and says so only in its log.
     script = """

@@ -34,7 +34,7 @@ def back_up(
 
     def visited(record: Record, value: Array) -> tuple[Array | None, ...]:
         q = record.reward + record.discount * value
-        # With one leaf a call nothing is pending, and the loop need not carry the count.
+        # A lone leaf is never marked as pending, so the loop need not carry the count.
         return value, record.pending - 1 if was_pending else None, record.visits + 1, q
 
     def climb(carry: Any) -> Any:

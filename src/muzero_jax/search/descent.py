@@ -148,9 +148,9 @@ def _step(
 
 def _cases(width: int, num_actions: int, frugal: bool) -> list[tuple[int, int | None]]:
     """The rule is compiled for each of these: (the most children, their count if it is exact)."""
-    cases: list[tuple[int, int | None]]
     if frugal and num_actions >= 4 * width:  # then scanning the logits costs more than the rule
         return [(width, None)]
+    cases: list[tuple[int, int | None]]
     if width <= _NARROW:
         cases = [(count, count) for count in ((1,) if frugal else _EXACT_COUNTS) if count <= width]
     elif frugal:

@@ -67,8 +67,9 @@ class Search:
             choice_key, (search_key, noise_key) = rng_key, jax.random.split(rng_key)
         else:
             choice_key, noise_key, search_key = jax.random.split(rng_key, 3)
-        all_legal = invalid_actions is None
-        layout = self._layout(invalid.shape[-1], num_simulations, True, all_legal)
+        layout = self._layout(
+            invalid.shape[-1], num_simulations, single_use=True, all_legal=invalid_actions is None
+        )
         tree = self._plant(noise_key, root, invalid, layout)
         tree = self._grow(params, search_key, tree, recurrent_fn, num_simulations, loop_fn)
         return self.decide(choice_key, tree)

@@ -15,7 +15,8 @@ from jax import Array, lax
 # From this length on floats are compared as integers, which LLVM can vectorise.
 _LONG = 24
 _INT = np.iinfo(np.int32)
-# Set around code that seldom runs, where vectorising would only lengthen the compile.
+# Set around code that takes little of the search's time, where vectorising would only
+# lengthen the compile.
 seldom = contextvars.ContextVar("seldom", default=False)
 
 

@@ -96,7 +96,8 @@ class Kernel[T]:
         # Batching would put scatters into the kernel, so under `vmap` it is called in a loop.
         @sequential_vmap
         def call(*arguments: Any) -> list[Array]:
-            # Barriers stop XLA from moving a constant inside, to be made again at every step.
+            # Barriers stop XLA from moving a constant inside. JAX 0.12 would make it again at
+            # every step, and 0.10 would abort on the input left unused.
             arguments = jax.tree.map(lax.optimization_barrier, arguments)
             return (loop if _SEALS_LOOPS else sealed_loop)(*arguments)
 
